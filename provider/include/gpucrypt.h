@@ -1,0 +1,118 @@
+/*
+ * What gpucrypt offers beyond stock OpenSSL. All of it is OSSL_PARAMs, so a program links
+ * libcrypto and nothing else. Failures go to OpenSSL's error queue with their cause.
+ *
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef GPUCRYPT_H
+#define GPUCRYPT_H
+
+/* NOLINTBEGIN(modernize-*): this header is C. */
+#include <stddef.h>
+
+#define GPUCRYPT_PROVIDER_NAME "gpucrypt"
+#define GPUCRYPT_PROPERTY "provider=gpucrypt"
+
+/* ---- Provider parameters, read with OSSL_PROVIDER_get_params() ------------------------------ */
+
+/* Counters (uint64_t), for the whole process, from its start or its fork. */
+#define GPUCRYPT_PARAM_GPU_BYTES "gpu_bytes"
+#define GPUCRYPT_PARAM_GPU_UPDATES "gpu_updates"   /* calls that a GPU took part in */
+#define GPUCRYPT_PARAM_GPU_LAUNCHES "gpu_launches" /* chunks and batches that a GPU finished */
+#define GPUCRYPT_PARAM_GPU_FAILURES "gpu_failures"
+#define GPUCRYPT_PARAM_STAGED_BYTES "staged_bytes" /* GPU bytes copied through our pinned slots */
+#define GPUCRYPT_PARAM_CPU_BYTES "cpu_bytes"
+#define GPUCRYPT_PARAM_CPU_UPDATES "cpu_updates"
+/* Why bytes ran on the CPU. These four add up to cpu_bytes. */
+#define GPUCRYPT_PARAM_CPU_SMALL_BYTES "cpu_small_bytes"   /* too few to repay a transfer */
+#define GPUCRYPT_PARAM_CPU_SERIAL_BYTES "cpu_serial_bytes" /* one stream of CBC encryption */
+#define GPUCRYPT_PARAM_CPU_FASTER_BYTES "cpu_faster_bytes" /* the CPU was the faster choice */
+#define GPUCRYPT_PARAM_CPU_NO_GPU_BYTES "cpu_no_gpu_bytes" /* no GPU was ready: see gpu_reason */
+/* The pinned memory that our slots hold now (uint64_t). */
+#define GPUCRYPT_PARAM_PINNED_BYTES "pinned_bytes"
+
+/* Texts (OSSL_PARAM_UTF8_STRING). */
+#define GPUCRYPT_PARAM_GPU_STATE "gpu_state"   /* "asleep", "waking", "ready" or "unavailable" */
+#define GPUCRYPT_PARAM_GPU_REASON "gpu_reason" /* why no GPU is ready, or the last fault, or "" */
+#define GPUCRYPT_PARAM_CPU_WIDTH "cpu_width"   /* of bitsliced DES: "avx512", "avx2", "portable" */
+#define GPUCRYPT_PARAM_OPTIONS "options"       /* a line "name=value" for each option in force */
+/* Reading either of these two starts the GPUs and waits for them, unless backend=cpu. */
+#define GPUCRYPT_PARAM_DEVICES "devices" /* a line "index: name, details" for each usable GPU */
+#define GPUCRYPT_PARAM_DRIVER "driver"   /* the driver's CUDA version, such as "13.0", or "" */
+
+/* A const gpucrypt_allocator * (OSSL_PARAM_OCTET_PTR), valid while the provider is loaded. */
+#define GPUCRYPT_PARAM_ALLOCATOR "allocator"
+
+/*
+ * Buffers for programs that don't link CUDA. Memory from cudaMalloc(), cudaHostAlloc() or
+ * cudaHostRegister() serves just as well. Allocating starts the GPUs and waits for them. It gives
+ * NULL where there is no GPU or no memory, or under backend=cpu, and gpu_reason then says why.
+ */
+typedef struct gpucrypt_allocator {
+  /* Host memory that a GPU reads and writes with no staging copy. */
+  void* (*allocate_pinned)(const struct gpucrypt_allocator* self, size_t size);
+  /* Memory on the first usable GPU. */
+  void* (*allocate_device)(const struct gpucrypt_allocator* self, size_t size);
+  /* Wipes and frees a buffer from either function. NULL is ignored. */
+  void (*release)(const struct gpucrypt_allocator* self, void* buffer);
+  /* Copies between any kinds of memory, waits, and returns 1, or 0 on failure. */
+  int (*copy)(const struct gpucrypt_allocator* self, void* to, const void* from, size_t size);
+} gpucrypt_allocator;
+
+/* ---- Cipher parameters, set with EVP_CIPHER_CTX_set_params() -------------------------------- */
+
+/*
+ * Other providers ignore parameters that they don't know, and would then read a device pointer on
+ * the CPU. Fetch the cipher with GPUCRYPT_PROPERTY, not with a mere preference.
+ */
+
+/*
+ * Where the input and the output of later calls lie (int). Both last until they are set again, and
+ * can be read back. With either on the device there is no padding and no CPU fallback, and only the
+ * last update of a message may end inside a block (CTR and GCM only). Keys, IVs, AAD and tags are
+ * always in host memory.
+ */
+#define GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY "gpucrypt-input-memory"
+#define GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY "gpucrypt-output-memory"
+#define GPUCRYPT_MEMORY_HOST 0 /* ordinary or pinned; the default */
+#define GPUCRYPT_MEMORY_DEVICE 1
+
+/*
+ * The caller's cudaStream_t or CUstream, as a uint64_t; 0, the default, is CUDA's default stream. A
+ * call that touches device memory waits for the work already on that stream, and returns once its
+ * own output is complete.
+ */
+#define GPUCRYPT_CIPHER_PARAM_STREAM "gpucrypt-stream"
+
+/*
+ * Setting this (OSSL_PARAM_OCTET_STRING holding one gpucrypt_message_list) runs every message in
+ * the list with the context's key, direction and kinds of memory, and waits. It leaves the
+ * context's own message as it was. The call succeeds only if every status is GPUCRYPT_MESSAGE_OK.
+ */
+#define GPUCRYPT_CIPHER_PARAM_MESSAGES "gpucrypt-messages"
+
+#define GPUCRYPT_MESSAGE_OK 1
+#define GPUCRYPT_MESSAGE_NOT_RUN 0    /* the call failed as a whole; don't use the output */
+#define GPUCRYPT_MESSAGE_BAD_TAG (-1) /* authentication failed; the output has been zeroed */
+
+/* `out` is `in` or lies apart from it, and overlaps nothing of any other message. */
+typedef struct gpucrypt_message {
+  const void* in;
+  void* out;
+  size_t length;            /* never padded, so whole blocks in ECB and CBC; may be 0 */
+  const unsigned char* iv;  /* unused in ECB */
+  const unsigned char* aad; /* GCM only */
+  size_t aad_length;
+  unsigned char* tag; /* GCM only: written by encryption, checked by decryption */
+  int status;         /* written by the call */
+} gpucrypt_message;
+
+typedef struct gpucrypt_message_list {
+  gpucrypt_message* messages;
+  size_t count;
+  size_t iv_length;  /* 1 to 128 in GCM, the block length in CBC, 16 in CTR, unused in ECB */
+  size_t tag_length; /* 1 to 16 in GCM, unused elsewhere */
+} gpucrypt_message_list;
+
+/* NOLINTEND(modernize-*) */
+#endif
