@@ -1,0 +1,57 @@
+// What lets one source compile for the GPU and for the host.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__CUDACC__)
+#define GPUCRYPT_INLINE __host__ __device__ __forceinline__
+#define GPUCRYPT_UNROLL _Pragma("unroll")
+#define GPUCRYPT_NO_UNROLL _Pragma("unroll 1")
+#else
+// Always inlined, so that no out-of-line copy built for AVX-512 can be picked by the linker for a
+// caller on a lesser CPU.
+#define GPUCRYPT_INLINE inline __attribute__((always_inline))
+#define GPUCRYPT_UNROLL _Pragma("GCC unroll 64")
+#define GPUCRYPT_NO_UNROLL _Pragma("GCC unroll 1")
+#endif
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "blocks are loaded as little-endian words");
+
+namespace gpucrypt {
+
+// Whether any function of three inputs is one instruction in this translation unit.
+#if defined(__CUDA_ARCH__) || defined(__AVX512F__)
+constexpr bool kHasLut3 = true;
+#else
+constexpr bool kHasLut3 = false;
+#endif
+
+// Nibble i of `Selector` picks byte i of the result: 0 to 3 from `a`, 4 to 7 from `b`.
+template <unsigned Selector>
+GPUCRYPT_INLINE uint32_t pick_bytes(uint32_t a, uint32_t b) {
+#if defined(__CUDA_ARCH__)
+  return __byte_perm(a, b, Selector);
+#else
+  const uint64_t both = uint64_t{b} << 32 | a;
+  uint32_t result = 0;
+  GPUCRYPT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    result |= uint32_t(both >> 8 * (Selector >> 4 * i & 7) & 0xFF) << 8 * i;
+  }
+  return result;
+#endif
+}
+
+GPUCRYPT_INLINE uint32_t swap_bytes(uint32_t word) { return pick_bytes<0x0123>(word, 0); }
+
+// Sixteen bytes as they lie in memory.
+struct alignas(16) Block {
+  uint32_t word[4];
+};
+
+GPUCRYPT_INLINE Block operator^(const Block& a, const Block& b) {
+  return {{a.word[0] ^ b.word[0], a.word[1] ^ b.word[1], a.word[2] ^ b.word[2],
+           a.word[3] ^ b.word[3]}};
+}
+
+}  // namespace gpucrypt
