@@ -1,0 +1,34 @@
+"""What this machine can run."""
+
+import functools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+_COUNT_DEVICES = """
+import ctypes
+cuda, count = ctypes.CDLL("libcuda.so.1"), ctypes.c_int()
+assert cuda.cuInit(0) == 0 and cuda.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+"""
+
+
+@functools.cache
+def has_real_gpu() -> bool:
+    """Asks in a child process, since starting CUDA here would spoil it for our forks."""
+    # Children inherit the answer, so that a run pays for the question once.
+    if "GPUCRYPT_TEST_DEVICE" not in os.environ:
+        found = any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+        if found:
+            probe = [sys.executable, "-c", _COUNT_DEVICES]
+            found = subprocess.run(probe, capture_output=True, check=False).returncode == 0
+        os.environ["GPUCRYPT_TEST_DEVICE"] = "gpu" if found else "standin"
+    return os.environ["GPUCRYPT_TEST_DEVICE"] == "gpu"
+
+
+@functools.cache
+def cpu_widths() -> tuple[str, ...]:
+    """The widths of bitsliced DES that this CPU runs, widest first."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    needs = {"avx512": "avx512f", "avx2": "avx2"}
+    return (*(width for width, flag in needs.items() if flag in flags), "portable")

@@ -1,0 +1,31 @@
+"""Where the build under test, its OpenSSL and the optional public vectors are."""
+
+import os
+import shutil
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TESTS = ROOT / "test"
+BUILD = Path(os.environ.get("GPUCRYPT_BUILD_DIR") or ROOT / "build").resolve()
+MODULE = BUILD / "gpucrypt.so"
+COMMAND = BUILD / "gpucrypt"
+STANDIN = BUILD / "standin" / "libcuda.so.1"
+VECTORS = Path(os.environ.get("GPUCRYPT_VECTORS") or ROOT.parent / "shared" / "vectors")
+
+_prefix = os.environ.get("GPUCRYPT_OPENSSL_PREFIX")
+OPENSSL_PREFIX = Path(_prefix).resolve() if _prefix else None
+OPENSSL = (
+    OPENSSL_PREFIX / "bin" / "openssl"
+    if OPENSSL_PREFIX
+    else Path(shutil.which("openssl") or "/usr/bin/openssl")
+)
+
+
+def openssl_library(stem: str) -> str:
+    """What to dlopen for "libcrypto" or "libssl"."""
+    if OPENSSL_PREFIX is None:
+        return f"{stem}.so.3"
+    found = sorted(OPENSSL_PREFIX.glob(f"lib*/{stem}.so.[0-9]"))
+    if not found:
+        raise FileNotFoundError(f"GPUCRYPT_OPENSSL_PREFIX: {OPENSSL_PREFIX} has no lib/{stem}.so.N")
+    return str(found[-1])
