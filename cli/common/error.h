@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace gpucrypt::cli {
+
+// Ends the command with status 1. main() prints the message, which names the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A mistake on the command line: status 2, and a pointer to --help.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws "what: No space left on device".
+[[noreturn]] void throw_system_error(const std::string& what, int code = errno);
+
+// Throws "what: reasons" and empties this thread's OpenSSL error queue.
+[[noreturn]] void throw_openssl_error(const std::string& what);
+
+// Empties this thread's OpenSSL error queue into one line, the first cause first.
+std::string take_openssl_errors();
+
+// A user's text in quotation marks, with control characters escaped so that it stays one line.
+std::string quote(std::string_view text);
+
+void warn(const std::string& message);
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <gpucrypt.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "cli/common/evp.h"
+
+namespace gpucrypt::cli {
+
+// gpucrypt.so beside this executable, else in OPENSSL_MODULES, else in OpenSSL's module folder.
+std::filesystem::path find_module();
+
+// The variable that sets a provider option: "backend" gives "GPUCRYPT_BACKEND".
+std::string option_variable(const std::string& option);
+
+// A library context of its own, holding OpenSSL's default provider and one load of ours.
+class Module {
+ public:
+  using Options = std::map<std::string, std::string>;
+
+  // `overrides` win over GPUCRYPT_* variables, which win over our section of openssl.cnf. They
+  // travel through the environment, so no other thread may be reading it meanwhile.
+  explicit Module(const Options& overrides = {});
+
+  [[nodiscard]] OSSL_LIB_CTX* context() const { return context_.get(); }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  // Our implementation of a cipher, and OpenSSL's own. Both throw if there is none.
+  [[nodiscard]] Cipher fetch(const std::string& name) const;
+  [[nodiscard]] Cipher fetch_stock(const std::string& name) const;
+
+  // The provider parameters of gpucrypt.h.
+  [[nodiscard]] std::uint64_t counter(const char* parameter) const;
+  [[nodiscard]] std::string text(const char* parameter) const;
+  [[nodiscard]] const gpucrypt_allocator& allocator() const;
+
+  // The value in force of one option, such as "backend".
+  [[nodiscard]] std::string option(const std::string& name) const;
+  [[nodiscard]] std::string version() const;
+
+ private:
+  void read(OSSL_PARAM& parameter) const;
+
+  std::filesystem::path path_;
+  LibraryContext context_;
+  Provider stock_;
+  Provider ours_;
+};
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "cli/common/file.h"
+#include "cli/common/temporary_name.h"
+
+namespace gpucrypt::cli {
+
+// A file that gets its name only in commit(). Until then it has none (O_TMPFILE), so that not even
+// kill -9 leaves a trace; on file systems such as NFS it has a hidden one. Symbolic links are
+// followed. Devices, FIFOs and standard output ("-") are written directly.
+class OutputFile {
+ public:
+  // A file that replaces another takes its owner and permissions, and a new one takes `mode`.
+  explicit OutputFile(const std::filesystem::path& path, mode_t mode = 0666);
+
+  [[nodiscard]] const File& file() const { return file_; }
+
+  // Whether file() is a fresh regular file, which can be read back and written at any offset.
+  [[nodiscard]] bool is_staged() const { return !target_.empty(); }
+
+  // Takes the owner, as far as we may, and the permissions of another file.
+  void copy_access_from(const std::filesystem::path& model) const;
+
+  // Names the file, in place of any that had the name. The data is on the disk before an earlier
+  // file goes, or, with `durable`, in any case.
+  void commit(bool durable = false);
+
+  // As commit(true), but it fails rather than replace a file.
+  void commit_as_new();
+
+ private:
+  void stage(mode_t mode);
+  void synchronize() const;
+  [[nodiscard]] bool link_to(const std::filesystem::path& name) const;
+
+  File file_;
+  std::filesystem::path target_;
+  std::optional<TemporaryName> hidden_name_;
+};
+
+// Puts a folder's entries on the disk.
+void synchronize_folder(const std::filesystem::path& folder);
+
+}  // namespace gpucrypt::cli
