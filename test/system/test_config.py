@@ -1,0 +1,62 @@
+"""The shipped config, on a machine with no GPU: programs get our ciphers and keep all the rest."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from support import paths, process
+from support.ciphers import MIB, assert_same, pattern
+from system import hosts
+
+
+def extend_system_config(folder, *lines):
+    """A copy of the machine's openssl.cnf, with more lines at its end."""
+    home = process.run([paths.OPENSSL, "version", "-d"]).stdout.decode().split('"')[1]
+    config = folder / "openssl.cnf"
+    config.write_text("\n".join([(Path(home) / "openssl.cnf").read_text(), *lines, ""]))
+    return config
+
+
+@pytest.fixture(params=["alone", "included"])
+def env(request, tmp_path):
+    env = hosts.preferring_us(tmp_path / "stats", device="none")
+    if request.param == "included":
+        env["OPENSSL_CONF"] = str(extend_system_config(tmp_path, f".include {env['OPENSSL_CONF']}"))
+    return env
+
+
+def openssl(line, env, stdin=b"", cwd=None):
+    return process.run([paths.OPENSSL, *line.split()], env, stdin=stdin, cwd=cwd).stdout
+
+
+def test_sha256_works(env):
+    assert openssl("dgst -sha256 -binary", env, b"abc") == hashlib.sha256(b"abc").digest()
+
+
+def test_rsa_works(env, tmp_path):
+    openssl("genpkey -algorithm RSA -aes-256-cbc -pass pass:test -out key", env, cwd=tmp_path)
+    openssl("dgst -sha256 -sign key -passin pass:test -out signature", env, b"abc", tmp_path)
+    verify = "dgst -sha256 -prverify key -passin pass:test -signature signature"
+    assert openssl(verify, process.stock_environment(), b"abc", tmp_path) == b"Verified OK\n"
+    assert {line["gpu_state"] for line in process.read_stats(tmp_path / "stats")} == {"asleep"}
+
+
+@pytest.mark.parametrize(("cipher", "is_ours"), [("aes-256-cbc", True), ("aes-256-ofb", False)])
+def test_aes_works_whoever_offers_it(env, tmp_path, cipher, is_ours):
+    line = f"enc -{cipher} -pbkdf2 -pass pass:test"
+    ciphertext = openssl(line, env, pattern(MIB))
+    assert_same(openssl(f"{line} -d", process.stock_environment(), ciphertext), pattern(MIB))
+    assert (hosts.total(process.read_stats(tmp_path / "stats"), "bytes") >= MIB) == is_ours
+
+
+def test_options_may_follow_the_include_line(tmp_path):
+    include = f".include {hosts.write_snippet(tmp_path)}"
+    config = extend_system_config(tmp_path, include, "ciphers = des3")
+    listing = openssl("list -cipher-algorithms", process.environment(config=config))
+    assert listing.count(b"@ gpucrypt") == 1
+
+
+def test_an_include_line_that_outlives_the_package_does_no_harm(tmp_path):
+    config = extend_system_config(tmp_path, f".include {tmp_path / 'removed.cnf'}")
+    assert len(openssl("rand 16", process.environment(config=config))) == 16
