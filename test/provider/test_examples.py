@@ -1,0 +1,31 @@
+"""The C examples, as the build made them."""
+
+import pytest
+
+from support import paths
+from support.process import environment, read_stats, run
+
+
+@pytest.mark.parametrize(
+    ("name", "last_line"),
+    [
+        ("example_device_memory", b"decrypted 1048579 bytes into device memory"),
+        ("example_message_list", b"page 7 failed authentication and was zeroed"),
+    ],
+)
+def test_example(name, last_line, tmp_path):
+    stats = tmp_path / "stats.jsonl"
+    result = run([paths.BUILD / name], environment(stats=stats))
+    assert result.stdout.splitlines()[-1] == last_line
+    assert read_stats(stats)[0]["gpu_bytes"] >= 1024 * 1024
+
+
+def test_device_memory_example_says_why_there_is_no_gpu():
+    result = run([paths.BUILD / "example_device_memory"], environment("cpu"), check=False)
+    assert result.returncode == 1
+    assert b"backend" in result.stderr
+
+
+def test_message_list_example_needs_no_gpu():
+    result = run([paths.BUILD / "example_message_list"], environment(device="none"))
+    assert b"page 7 failed" in result.stdout

@@ -1,0 +1,212 @@
+"""Many independent messages in one call."""
+
+import ctypes
+
+import pytest
+from provider.lists import List
+from provider.subjects import (
+    ONE_OF_EACH_KIND,
+    both_directions,
+    each_cipher,
+    each_subject,
+    named,
+    pieces,
+    sample,
+)
+
+from support import evp
+from support.ciphers import BY_NAME, KIB, assert_same
+from support.evp import CHUNK_SIZE
+from support.libcrypto import OpenSSLError
+from support.messages import NOT_RUN, OK
+
+GCM = BY_NAME["AES-256-GCM"]
+SIZES = (0, 16, 1, 4096, 0, 255, 33, 8 * KIB + 7, 256, 272, 1000, 48, 15, 4096, 17, 0)
+# Messages that fill a chunk exactly, span several, and follow one that does
+LARGE_SIZES = (CHUNK_SIZE, 100, 2 * CHUNK_SIZE + 57, 0, CHUNK_SIZE - 16, 32)
+HOST = ("host", "host")
+KINDS = [
+    ("host",),
+    ("pinned",),
+    ("device",),
+    ("pinned", "pinned"),
+    ("device", "device"),
+    ("host", "device"),
+    ("pinned", "device"),
+    ("device", "host"),
+    ("device", "pinned"),
+]
+
+
+def run_and_check(messages, backend):
+    grown = messages.run()
+    messages.check()
+    assert grown["gpu_bytes"] + grown["cpu_bytes"] == messages.size
+    if backend != "auto":
+        assert grown[f"{backend}_bytes"] == messages.size
+    return grown
+
+
+@each_subject()
+@both_directions
+def test_lists_in_host_memory(subject, encrypt):
+    for sizes in (SIZES, LARGE_SIZES):
+        run_and_check(List(subject.library, subject.cipher, sizes, encrypt, HOST), subject.backend)
+
+
+@each_cipher(ONE_OF_EACH_KIND)
+@both_directions
+@pytest.mark.parametrize("kinds", KINDS, ids="-to-".join)
+def test_every_kind_of_memory(cipher, encrypt, kinds):
+    for sizes, gap in ((SIZES + LARGE_SIZES, 3), ([4 * KIB] * 40, 0)):
+        run_and_check(List(evp.ours("gpu"), cipher, sizes, encrypt, kinds, gap=gap), "gpu")
+
+
+@each_cipher(ONE_OF_EACH_KIND)
+def test_adjacent_pinned_messages_share_launches_with_no_staging(cipher):
+    messages = List(evp.ours("gpu"), cipher, [4 * KIB] * 64, True, ("pinned", "pinned"), gap=0)
+    grown = run_and_check(messages, "gpu")
+    assert grown["staged_bytes"] == 0
+    assert grown["gpu_launches"] <= 8
+
+
+@each_cipher(ONE_OF_EACH_KIND)
+@pytest.mark.parametrize(
+    ("backend", "kinds"),
+    [("cpu", HOST), ("auto", HOST), ("gpu", HOST), ("auto", ("device",))],
+    ids=str,
+)
+def test_more_messages_than_a_launch_holds(cipher, backend, kinds):
+    sizes = [16 * (index % 5) for index in range(1500)]
+    run_and_check(List(evp.ours(backend), cipher, sizes, False, kinds), backend)
+
+
+@each_subject(ONE_OF_EACH_KIND)
+@both_directions
+@pytest.mark.parametrize("sizes", [[], [0, 0]], ids=str)
+def test_nothing_to_do(subject, encrypt, sizes):
+    messages = List(subject.library, subject.cipher, sizes, encrypt, HOST)
+    for index in range(len(sizes)):
+        messages.list.messages[index].source = messages.list.messages[index].target = None
+    run_and_check(messages, subject.backend)
+
+
+@each_subject([GCM])
+@both_directions
+@pytest.mark.parametrize(("iv_length", "tag_length"), [(1, 1), (8, 12), (16, 4), (128, 15)])
+def test_iv_and_tag_lengths(subject, encrypt, iv_length, tag_length):
+    lengths = {"iv_length": iv_length, "tag_length": tag_length}
+    run_and_check(List(subject.library, GCM, SIZES, encrypt, HOST, **lengths), subject.backend)
+
+
+@pytest.mark.parametrize(
+    ("backend", "kinds"),
+    [("cpu", HOST), ("auto", ("host",)), ("gpu", HOST), *(("gpu", kinds) for kinds in KINDS)],
+    ids=str,
+)
+def test_bad_tags_are_reported_by_index_and_their_output_zeroed(backend, kinds):
+    messages = List(evp.ours(backend), GCM, SIZES + LARGE_SIZES, False, kinds)
+    forged = (0, 2, 7, len(SIZES) + 2, len(SIZES) + 5)
+    for index in forged:
+        messages.forge_tag(index)
+    with pytest.raises(OpenSSLError) as failure:
+        messages.run()
+    assert failure.value.reasons
+    messages.check(forged)
+
+
+@each_subject(ONE_OF_EACH_KIND)
+@both_directions
+def test_the_contexts_own_message_is_left_as_it_was(subject, encrypt):
+    messages = List(subject.library, subject.cipher, SIZES, encrypt, HOST)
+    case = sample(subject.cipher, 300, encrypt, key=messages.cases[0].key)
+    head, tail = pieces(case.source, [37])
+    messages.context = case.start(subject.library)
+    output = messages.context.update(head)
+    run_and_check(messages, subject.backend)
+    case.check(output + messages.context.update(tail))
+    case.finish(messages.context)
+
+
+def assert_refused(messages):
+    """Nothing has run, and no status says that it has."""
+    before = messages.target.read()
+    with pytest.raises(OpenSSLError) as failure:
+        messages.run()
+    assert failure.value.reasons
+    assert_same(messages.target.read(), before)
+    assert OK not in messages.statuses
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value"),
+    [
+        ("AES-128-ECB", "length", 17),
+        ("DES-EDE3-CBC", "length", 12),
+        ("AES-128-CBC", "iv", None),
+        ("AES-128-CTR", "iv", None),
+        ("AES-128-CTR", "source", None),
+        ("AES-128-CTR", "target", None),
+        ("AES-256-GCM", "iv", None),
+        ("AES-256-GCM", "tag", None),
+        ("AES-256-GCM", "aad", None),
+        ("AES-256-GCM", "length", 2**36 - 31),
+        ("AES-256-GCM", "length", 2**64 - 1),
+    ],
+)
+def test_one_bad_message_stops_the_whole_list(backend, name, field, value):
+    messages = List(evp.ours(backend), BY_NAME[name], [64] * 3, True, HOST)
+    messages.list.messages[2].aad, messages.list.messages[2].aad_length = b"aad", 3
+    setattr(messages.list.messages[2], field, value)
+    assert_refused(messages)
+    assert messages.statuses == [NOT_RUN] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "field", "value"),
+    [
+        ("AES-128-CBC", "iv_length", 8),
+        ("DES-EDE3-CBC", "iv_length", 16),
+        ("AES-128-CTR", "iv_length", 12),
+        ("AES-256-GCM", "iv_length", 0),
+        ("AES-256-GCM", "iv_length", 129),
+        ("AES-256-GCM", "tag_length", 0),
+        ("AES-256-GCM", "tag_length", 17),
+    ],
+)
+def test_bad_lengths_of_the_list(backend, name, field, value):
+    messages = List(evp.ours(backend), BY_NAME[name], [64] * 3, True, HOST)
+    setattr(messages.list, field, value)
+    assert_refused(messages)
+    assert messages.statuses == [NOT_RUN] * 3
+
+
+@each_subject(named("AES-128-CBC", "AES-256-GCM"))
+def test_a_list_needs_a_key(subject):
+    messages = List(subject.library, subject.cipher, [64], True, HOST)
+    messages.context = subject.context()
+    assert_refused(messages)
+
+
+def test_a_message_may_not_partly_overlap_itself(backend):
+    messages = List(evp.ours(backend), BY_NAME["AES-128-CTR"], [64], True, ("host",), gap=16)
+    messages.list.messages[0].target += 16
+    assert_refused(messages)
+
+
+@pytest.mark.parametrize("side", ["source", "target"])
+def test_one_pointer_of_the_wrong_kind(side):
+    gpu = evp.ours("gpu")
+    messages, stray = List(gpu, GCM, [64] * 3, True, ("device", "device")), gpu.buffer("host", 64)
+    setattr(messages.list.messages[1], side, stray.address)
+    assert_refused(messages)
+
+
+def test_a_malformed_parameter(backend):
+    messages = List(evp.ours(backend), GCM, [64], True, HOST)
+    image = bytes(messages.list)
+    no_array = bytes(ctypes.sizeof(ctypes.c_void_p)) + image[ctypes.sizeof(ctypes.c_void_p) :]
+    for value in (image[:-1], image + b"x", b"", 1, no_array):
+        with pytest.raises(OpenSSLError):
+            messages.context.set({evp.MESSAGES: value})
+    assert OK not in messages.statuses
