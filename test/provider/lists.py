@@ -3,7 +3,6 @@
 import ctypes
 
 from provider.subjects import sample
-
 from support import evp
 from support.ciphers import assert_same, pattern
 from support.memory import Buffer

@@ -5,6 +5,7 @@ import mmap
 import random
 
 import pytest
+
 from provider.subjects import (
     ONE_OF_EACH_KIND,
     both_directions,
@@ -14,7 +15,6 @@ from provider.subjects import (
     pieces,
     sample,
 )
-
 from support.ciphers import KIB, MIB, assert_same, pattern
 from support.evp import CHUNK_SIZE
 from support.libcrypto import OpenSSLError

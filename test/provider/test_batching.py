@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from provider.subjects import ONE_OF_EACH_KIND, each_cipher, sample
 
+from provider.subjects import ONE_OF_EACH_KIND, each_cipher, sample
 from support import ciphers, evp
 from support.ciphers import KIB
 from support.memory import Buffer

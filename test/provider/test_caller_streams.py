@@ -3,9 +3,9 @@
 import ctypes
 
 import pytest
+
 from provider.lists import List
 from provider.subjects import sample
-
 from support import evp
 from support.ciphers import BY_NAME, KIB
 from support.libcrypto import declare

@@ -4,8 +4,8 @@ import random
 import re
 
 import pytest
-from provider.subjects import ONE_OF_EACH_KIND, each_cipher, named
 
+from provider.subjects import ONE_OF_EACH_KIND, each_cipher, named
 from support import paths
 from support.ciphers import KIB, assert_same, pattern
 from support.process import environment, run

@@ -1,8 +1,8 @@
 """Counter carries: 128 bits in CTR and 32 in GCM, wherever they fall in a chunk."""
 
 import pytest
-from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
 
+from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
 from support import evp
 from support.ciphers import KIB
 from support.evp import CHUNK_SIZE

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 
 import pytest
+
 from provider.subjects import (
     ONE_OF_EACH_KIND,
     both_directions,
@@ -13,7 +14,6 @@ from provider.subjects import (
     pieces,
     sample,
 )
-
 from support import evp
 from support.ciphers import BY_NAME, KIB, assert_same, pattern
 from support.evp import CHUNK_SIZE, INPUT_MEMORY, OUTPUT_MEMORY, STREAM

@@ -4,9 +4,9 @@ import ctypes
 import random
 
 import pytest
-from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
 
 from provider import dispatch
+from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
 from support import evp
 from support.ciphers import KIB, MIB, assert_same, pattern
 from support.libcrypto import OpenSSLError, check, crypto

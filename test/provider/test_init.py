@@ -4,8 +4,8 @@ import itertools
 import random
 
 import pytest
-from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_subject, in_mode, sample
 
+from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_subject, in_mode, sample
 from support.ciphers import KIB, assert_same, pattern
 from support.libcrypto import OpenSSLError
 

@@ -1,9 +1,9 @@
 """Every kernel with its alignments and edges, in few enough launches for compute-sanitizer."""
 
 import pytest
+
 from provider.lists import List
 from provider.subjects import both_directions, each_cipher, sample
-
 from support import evp
 from support.ciphers import KIB
 from support.evp import CHUNK_SIZE

@@ -1,6 +1,7 @@
 """The worked examples of FIPS 197, SP 800-38A, SP 800-67, FIPS 81 and the GCM specification."""
 
 import pytest
+
 from provider.subjects import both_directions, named, subjects
 
 KEY_128 = "2b7e151628aed2a6abf7158809cf4f3c"

@@ -3,6 +3,7 @@
 import ctypes
 
 import pytest
+
 from provider.lists import List
 from provider.subjects import (
     ONE_OF_EACH_KIND,
@@ -13,7 +14,6 @@ from provider.subjects import (
     pieces,
     sample,
 )
-
 from support import evp
 from support.ciphers import BY_NAME, KIB, assert_same
 from support.evp import CHUNK_SIZE

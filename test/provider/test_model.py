@@ -7,9 +7,9 @@ stock's output is wrong or random; test_init.py and test_gcm.py cover those.
 import random
 
 import pytest
+
 from provider.outcomes import outcome
 from provider.subjects import each_subject
-
 from support.ciphers import KIB, MIB, pattern
 from support.libcrypto import OpenSSLError, crypto
 from support.memory import Buffer

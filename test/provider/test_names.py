@@ -1,9 +1,9 @@
 """Which ciphers the provider offers, and under which names."""
 
 import pytest
-from provider.subjects import each_cipher
 
 from provider import dispatch
+from provider.subjects import each_cipher
 from support import ciphers, evp
 from support.libcrypto import OpenSSLError, crypto, declare
 

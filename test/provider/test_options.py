@@ -4,8 +4,8 @@ import random
 import re
 
 import pytest
-from provider.child import in_child
 
+from provider.child import in_child
 from support import evp, paths
 from support.ciphers import KIB, MIB
 from support.libcrypto import OpenSSLError

@@ -5,9 +5,9 @@ import random
 import re
 
 import pytest
+
 from provider.outcomes import outcome
 from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_cipher, each_subject
-
 from support import ciphers, evp, paths
 from support.ciphers import KIB, pattern
 from support.libcrypto import (
@@ -15,6 +15,7 @@ from support.libcrypto import (
     OCTET_PTR,
     OCTET_STRING,
     UNSIGNED,
+    VERSION,
     check,
     crypto,
     declare,
@@ -97,7 +98,10 @@ def test_context_state_equals_stock_at_every_stage(subject, encrypt, stock):
     theirs = stock.context(subject.cipher, encrypt=encrypt)
     for stage, step in stages.items():
         assert outcome(step, ours) == outcome(step, theirs), stage
-        assert read_everything(ours, names) == read_everything(theirs, names), stage
+        # From OpenSSL 4.0, reading a GCM IV that was never set makes up a random one.
+        random_iv = stage == "new" and subject.cipher.mode == "GCM" and VERSION >= (4, 0)
+        asked = {name: names[name] for name in names if not (random_iv and name.endswith("iv"))}
+        assert read_everything(ours, asked) == read_everything(theirs, asked), stage
 
 
 SETTINGS = [

@@ -1,8 +1,8 @@
 """Memory that the caller pinned goes to the GPU with no staging copy."""
 
 import pytest
-from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_cipher, sample
 
+from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_cipher, sample
 from support import evp
 from support.ciphers import MIB
 from support.evp import CHUNK_SIZE

@@ -1,9 +1,9 @@
 """Which processor takes the work, and when CUDA starts."""
 
 import pytest
+
 from provider.child import in_child
 from provider.subjects import ONE_OF_EACH_KIND, sample
-
 from support import ciphers, evp
 from support.ciphers import BY_NAME, KIB, MIB
 from support.machine import cpu_widths

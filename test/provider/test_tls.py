@@ -4,9 +4,9 @@ import ctypes
 import random
 
 import pytest
+
 from provider.outcomes import outcome
 from provider.subjects import each_cipher, in_mode
-
 from support import evp, paths
 from support.ciphers import KIB, assert_same, pattern
 from support.libcrypto import OCTET_PTR, OpenSSLError, check, crypto, declare, param, params

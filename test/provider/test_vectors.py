@@ -4,8 +4,8 @@ import functools
 import gzip
 
 import pytest
-from provider.subjects import named, subjects
 
+from provider.subjects import named, subjects
 from support import paths
 from support.libcrypto import OpenSSLError
 
