@@ -1,0 +1,10 @@
+#pragma once
+
+#include <span>
+
+namespace gpucrypt::cli {
+
+// `gpucrypt bench`. `args` holds what follows the command's name. Returns the exit status.
+int bench_command(std::span<char* const> args);
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,108 @@
+#include "cli/bench/measure/crew.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <fstream>
+#include <utility>
+
+namespace gpucrypt::cli::bench {
+namespace {
+
+std::size_t count_cores() {
+  cpu_set_t allowed;
+  std::size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                          ? static_cast<std::size_t>(CPU_COUNT(&allowed))
+                          : std::thread::hardware_concurrency();
+  std::size_t quota = 0;
+  std::size_t period = 0;
+  if (std::ifstream limit("/sys/fs/cgroup/cpu.max"); limit >> quota >> period && period != 0) {
+    cores = std::min(cores, (quota + period - 1) / period);
+  }
+  return std::max<std::size_t>(cores, 1);
+}
+
+}  // namespace
+
+std::size_t usable_cores() {
+  static const std::size_t cores = count_cores();
+  return cores;
+}
+
+Crew::~Crew() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  for (Member& member : members_) {
+    member.called.notify_one();
+    if (member.thread.joinable()) {
+      member.thread.join();
+    }
+  }
+}
+
+void Crew::run(std::size_t count, const std::function<void(std::size_t)>& task) {
+  std::unique_lock lock(mutex_);
+  for (std::size_t index = 1; index < count; ++index) {
+    Member& member = index <= members_.size() ? members_[index - 1] : members_.emplace_back();
+    if (!member.thread.joinable()) {
+      member.thread = std::thread(&Crew::serve, this, std::ref(member), index);
+    }
+  }
+  task_ = &task;
+  running_ = count;
+  for (std::size_t index = 1; index < count; ++index) {
+    members_[index - 1].has_task = true;
+    members_[index - 1].called.notify_one();
+  }
+  lock.unlock();
+  perform(0);
+  lock.lock();
+  finished_.wait(lock, [this] { return running_ == 0; });
+  if (failure_) {
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+}
+
+void Crew::share(std::size_t size, std::size_t piece,
+                 const std::function<void(std::size_t, std::size_t)>& task) {
+  std::atomic<std::size_t> cursor = 0;
+  run(std::clamp<std::size_t>(size / piece, 1, usable_cores()), [&](std::size_t) {
+    for (std::size_t at = cursor.fetch_add(piece); at < size; at = cursor.fetch_add(piece)) {
+      task(at, std::min(piece, size - at));
+    }
+  });
+}
+
+void Crew::serve(Member& member, std::size_t index) {
+  for (;;) {
+    {
+      std::unique_lock lock(mutex_);
+      member.called.wait(lock, [&] { return member.has_task || stopping_; });
+      if (!std::exchange(member.has_task, false)) {
+        return;
+      }
+    }
+    perform(index);
+  }
+}
+
+void Crew::perform(std::size_t index) {
+  std::exception_ptr failure;
+  try {
+    (*task_)(index);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  const std::lock_guard lock(mutex_);
+  if (failure) {
+    failure_ = failure;
+  }
+  if (--running_ == 0) {
+    finished_.notify_one();
+  }
+}
+
+}  // namespace gpucrypt::cli::bench

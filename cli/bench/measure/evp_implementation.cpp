@@ -1,0 +1,170 @@
+#include "cli/bench/measure/evp_implementation.h"
+
+#include <gpucrypt.h>
+#include <openssl/params.h>
+
+#include <array>
+#include <utility>
+
+#include "cli/common/error.h"
+#include "cli/common/evp.h"
+
+namespace gpucrypt::cli::bench {
+namespace {
+
+void require(bool succeeded, const char* call) {
+  if (!succeeded) {
+    throw_openssl_error(std::string(call) + " failed");
+  }
+}
+
+CipherContext keyed_context(const EVP_CIPHER* cipher, const Job& job) {
+  CipherContext context(EVP_CIPHER_CTX_new());
+  require(context && EVP_CipherInit_ex2(context.get(), cipher, job.key.data(), job.ivs.data(),
+                                        job.work.encrypts() ? 1 : 0, nullptr) == 1,
+          "keying a context");
+  return context;
+}
+
+void set_parameter(EVP_CIPHER_CTX* context, const OSSL_PARAM& parameter) {
+  const std::array parameters{parameter, OSSL_PARAM_construct_end()};
+  require(EVP_CIPHER_CTX_set_params(context, parameters.data()) == 1, parameter.key);
+}
+
+CipherContext working_context(const EVP_CIPHER* cipher, const Job& job) {
+  CipherContext context = keyed_context(cipher, job);
+  EVP_CIPHER_CTX_set_padding(context.get(), 0);
+  int device = GPUCRYPT_MEMORY_DEVICE;
+  if (job.work.reads_device()) {
+    set_parameter(context.get(),
+                  OSSL_PARAM_construct_int(GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY, &device));
+  }
+  if (job.work.writes_device()) {
+    set_parameter(context.get(),
+                  OSSL_PARAM_construct_int(GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY, &device));
+  }
+  return context;
+}
+
+// Plain updates. A list of messages, which stock can't take at once, goes one by one.
+class UpdateCaller final : public Caller {
+ public:
+  UpdateCaller(const EVP_CIPHER* cipher, Job& job)
+      : job_(job),
+        context_(working_context(cipher, job)),
+        gcm_(job.work.cipher->mode == Mode::kGcm),
+        whole_messages_(gcm_ || job.work.call == Call::kMessageList) {}
+
+  void rewind() override { set_iv(0); }
+
+  void call() override {
+    if (!whole_messages_) {
+      update(0);
+      return;
+    }
+    for (std::size_t message = 0; message < job_.work.messages; ++message) {
+      set_iv(message);
+      update(message);
+      if (gcm_) {
+        finish(message);
+      }
+    }
+  }
+
+ private:
+  void set_iv(std::size_t message) {
+    require(EVP_CipherInit_ex2(context_.get(), nullptr, nullptr, &job_.ivs[message * kIvStride], -1,
+                               nullptr) == 1,
+            "setting the IV");
+  }
+
+  void update(std::size_t message) {
+    const std::size_t offset = message * job_.work.size;
+    const auto size = static_cast<int>(job_.work.size);
+    int written = 0;
+    const int result =
+        EVP_CipherUpdate(context_.get(), job_.out + offset, &written, job_.in + offset, size);
+    require(result == 1 && written == size, "the update");
+  }
+
+  void finish(std::size_t message) {
+    const auto pass_tag = [&](int command) {
+      require(EVP_CIPHER_CTX_ctrl(context_.get(), command, kTagLength,
+                                  &job_.tags[message * kTagLength]) == 1,
+              "passing the tag");
+    };
+    if (!job_.work.encrypts()) {
+      pass_tag(EVP_CTRL_AEAD_SET_TAG);
+    }
+    int written = 0;
+    require(EVP_CipherFinal_ex(context_.get(), job_.out, &written) == 1, "authentication");
+    if (job_.work.encrypts()) {
+      pass_tag(EVP_CTRL_AEAD_GET_TAG);
+    }
+  }
+
+  Job& job_;
+  CipherContext context_;
+  bool gcm_;
+  bool whole_messages_;
+};
+
+class ListCaller final : public Caller {
+ public:
+  ListCaller(const EVP_CIPHER* cipher, Job& job)
+      : context_(working_context(cipher, job)), iv_length_(job.work.cipher->iv_length()) {
+    for (std::size_t index = 0; index < job.work.messages; ++index) {
+      messages_.push_back({.in = job.in + index * job.work.size,
+                           .out = job.out + index * job.work.size,
+                           .length = job.work.size,
+                           .iv = &job.ivs[index * kIvStride],
+                           .aad = nullptr,
+                           .aad_length = 0,
+                           .tag = &job.tags[index * kTagLength],
+                           .status = GPUCRYPT_MESSAGE_NOT_RUN});
+    }
+  }
+
+  void rewind() override {}
+
+  void call() override {
+    gpucrypt_message_list list{messages_.data(), messages_.size(), iv_length_, kTagLength};
+    set_parameter(context_.get(), OSSL_PARAM_construct_octet_string(GPUCRYPT_CIPHER_PARAM_MESSAGES,
+                                                                    &list, sizeof list));
+  }
+
+ private:
+  CipherContext context_;
+  std::size_t iv_length_;
+  std::vector<gpucrypt_message> messages_;
+};
+
+class NewContextCaller final : public Caller {
+ public:
+  NewContextCaller(Cipher cipher, const Job& job) : cipher_(std::move(cipher)), job_(job) {}
+
+  void rewind() override {}
+  void call() override { keyed_context(cipher_.get(), job_); }
+
+ private:
+  Cipher cipher_;
+  const Job& job_;
+};
+
+}  // namespace
+
+std::unique_ptr<Caller> EvpImplementation::start(Job& job) const {
+  const bool ours = kind_ == Kind::kOurs;
+  Cipher cipher(EVP_CIPHER_fetch(context_, job.work.cipher->name,
+                                 ours ? GPUCRYPT_PROPERTY : "provider!=" GPUCRYPT_PROVIDER_NAME));
+  require(cipher != nullptr, "fetching the cipher");
+  if (job.work.call == Call::kNewContext) {
+    return std::make_unique<NewContextCaller>(std::move(cipher), job);
+  }
+  if (job.work.call == Call::kMessageList && ours) {
+    return std::make_unique<ListCaller>(cipher.get(), job);
+  }
+  return std::make_unique<UpdateCaller>(cipher.get(), job);
+}
+
+}  // namespace gpucrypt::cli::bench

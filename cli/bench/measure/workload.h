@@ -1,0 +1,71 @@
+// What a row of the benchmark asks every contender to do.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cli/common/units.h"
+
+namespace gpucrypt::cli::bench {
+
+enum class Mode : std::uint8_t { kEcb, kCbc, kCtr, kGcm };
+
+struct CipherSpec {
+  const char* name;
+  Mode mode;
+  std::size_t key_length;
+  std::size_t block_length;
+
+  [[nodiscard]] bool is_des() const { return block_length == 8; }
+  [[nodiscard]] bool is_legacy() const { return key_length == 8; }
+  [[nodiscard]] std::size_t iv_length() const;
+};
+
+std::span<const CipherSpec> all_ciphers();
+// Takes any of OpenSSL's names for the cipher. Throws if gpucrypt doesn't offer it.
+const CipherSpec& find_cipher(std::string_view name);
+
+enum class Direction : std::uint8_t { kEncrypt, kDecrypt };
+enum class Memory : std::uint8_t { kOrdinary, kPinned, kDevice, kPinnedToDevice };
+
+enum class Call : std::uint8_t {
+  kUpdate,       // one update of `size` bytes; in GCM, with the IV before it and the tag after
+  kMessageList,  // `messages` independent messages of `size` bytes each
+  kNewContext,   // create, key and free a context
+};
+
+struct Workload {
+  const CipherSpec* cipher = nullptr;
+  Direction direction = Direction::kEncrypt;
+  std::size_t size = 0;
+  Memory memory = Memory::kOrdinary;
+  Call call = Call::kUpdate;
+  std::size_t messages = 1;
+  std::size_t callers = 1;
+  bool own_keys = false;  // a key for each caller; for encryption only, since the input is shared
+  bool misaligned = false;
+
+  bool operator==(const Workload&) const = default;
+
+  [[nodiscard]] std::size_t bytes() const { return size * messages; }
+  [[nodiscard]] bool encrypts() const { return direction == Direction::kEncrypt; }
+  [[nodiscard]] bool reads_device() const { return memory == Memory::kDevice; }
+  [[nodiscard]] bool writes_device() const {
+    return memory == Memory::kDevice || memory == Memory::kPinnedToDevice;
+  }
+  // One stream of CBC encryption, which nothing can split.
+  [[nodiscard]] bool is_serial() const;
+  // Too long to wait for: serial DES manages about 20 MB/s.
+  [[nodiscard]] bool is_too_slow() const;
+  [[nodiscard]] std::string label() const;
+};
+
+std::string_view name_of(Direction direction);
+std::string_view name_of(Memory memory);
+std::string_view name_of(Call call);
+std::string size_text(std::size_t bytes);  // exact, such as "256 MiB" or "1536 B"
+
+}  // namespace gpucrypt::cli::bench

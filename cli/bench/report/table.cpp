@@ -1,0 +1,123 @@
+#include "cli/bench/report/table.h"
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
+
+#include "cli/bench/report/text.h"
+
+namespace gpucrypt::cli::bench {
+namespace {
+
+constexpr std::size_t kProseWidth = 100;
+constexpr std::size_t kTitleWidth = 46;
+constexpr std::size_t kNameWidth = 20;
+
+// Characters, not bytes: the table holds ± and ×.
+std::string padding(const std::string& text, std::size_t width) {
+  const auto length = static_cast<std::size_t>(
+      std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; }));
+  return std::string(width - std::min(width, length), ' ');  // NOLINT(*-braced-init-list)
+}
+
+std::string left(const std::string& text, std::size_t width) { return text + padding(text, width); }
+
+std::string right(const std::string& text, std::size_t width) {
+  return " " + padding(text, width) + text;
+}
+
+std::string wrapped(const std::string& prose) {
+  std::string text;
+  std::size_t line_start = 0;
+  std::istringstream words(prose);
+  for (std::string word; words >> word; text += word) {
+    if (text.size() - line_start + word.size() >= kProseWidth) {
+      text += '\n';
+      line_start = text.size();
+    } else if (!text.empty()) {
+      text += ' ';
+    }
+  }
+  return text;
+}
+
+std::string rate_cells(const Row& row, const Figure& figure) {
+  if (!figure.error.empty()) {
+    return right("FAILED", 9) + right("", 5);
+  }
+  return right(rounded(scaled_rate(row.work, figure.rate.median)), 9) +
+         right(spread_text(figure.rate), 5);
+}
+
+std::string cost_cells(const Figure& figure) {
+  const auto& joules = figure.gpu_joules_per_gb;
+  return right(fixed(figure.busy_cores, 1), 6) + right(rounded(figure.cpu_seconds_per_gb), 9) +
+         right(joules ? rounded(*joules) : "", 9) +
+         right(figure.pinned_bytes != 0 ? format_size(figure.pinned_bytes) : "", 10);
+}
+
+}  // namespace
+
+void Table::print_line(const std::string& line) {
+  out_ << line.substr(0, line.find_last_not_of(' ') + 1) << '\n' << std::flush;
+}
+
+void Table::print_machine(const Results& results) {
+  for (const auto& [name, value] : results.machine) {
+    print_line(left(name, 10) + value);
+  }
+}
+
+void Table::print_heading(const Section& section) {
+  print_line("\n== " + section.name + ": " + section.title + " ==\n" + wrapped(section.method));
+  columns_.clear();
+}
+
+void Table::print_finding(const Finding& finding) { print_line(finding_text(finding)); }
+
+void Table::print_row(const Row& row, Layout layout) {
+  if (layout == Layout::kBars) {
+    print_with_costs(row);
+  } else {
+    print_compactly(row);
+  }
+  for (const Figure& figure : row.figures) {
+    if (!figure.error.empty()) {
+      print_line(failure_text(row, figure));
+    }
+  }
+}
+
+void Table::print_with_costs(const Row& row) {
+  if (columns_.empty()) {
+    columns_ = left("", kNameWidth) + right("GB/s", 9) + right("", 5) + right("× stock", 8) +
+               right("on GPU", 6) + right("cores", 6) + right("CPU s/GB", 9) +
+               right("GPU J/GB", 9) + right("pinned", 10);
+    print_line("\n" + columns_);
+  }
+  print_line(row_title(row));
+  for (const Figure& figure : row.figures) {
+    print_line(left("  " + figure.contender, kNameWidth) + rate_cells(row, figure) +
+               right(ratio_text(figure), 8) + right(share_text(figure), 6) +
+               (figure.error.empty() ? cost_cells(figure) : ""));
+  }
+}
+
+void Table::print_compactly(const Row& row) {
+  std::string header = left(rate_unit(row.work), kTitleWidth);
+  std::string line = left(row_title(row), kTitleWidth);
+  for (const Figure& figure : row.figures) {
+    header += right(figure.contender, 9) + right("", 5);
+    line += rate_cells(row, figure);
+    if (&figure != &row.figures.front()) {
+      header += right("ratio", 7) + right("GPU", 4);
+      line += right(ratio_text(figure), 7) + right(share_text(figure), 4);
+    }
+  }
+  if (std::exchange(columns_, header) != header) {
+    print_line("\n" + header);
+  }
+  print_line(line);
+}
+
+}  // namespace gpucrypt::cli::bench

@@ -1,0 +1,58 @@
+#include "cli/bench/report/text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <sstream>
+
+namespace gpucrypt::cli::bench {
+
+std::string fixed(double value, int decimals) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(decimals) << value;
+  return text.str();
+}
+
+std::string rounded(double value) {
+  if (value == 0 || !std::isfinite(value)) {
+    return fixed(value, 0);
+  }
+  const auto magnitude = static_cast<int>(std::floor(std::log10(std::abs(value))));
+  return fixed(value, std::clamp(2 - magnitude, 0, 6));
+}
+
+std::string percent(double fraction) { return fixed(100 * fraction, 0) + "%"; }
+
+double scaled_rate(const Workload& work, double rate) {
+  return rate / (work.call == Call::kNewContext ? 1e6 : kGigabyte);
+}
+
+const char* rate_unit(const Workload& work) {
+  return work.call == Call::kNewContext ? "million/s" : "GB/s";
+}
+
+std::string spread_text(const Spread& spread) {
+  return "±" + percent((spread.high - spread.low) / 2 / spread.median);
+}
+
+std::string row_title(const Row& row) {
+  return row.work.label() + (row.note.empty() ? "" : " (" + row.note + ")");
+}
+
+std::string ratio_text(const Figure& figure) {
+  return figure.ratio ? rounded(*figure.ratio) + "×" : "";
+}
+
+std::string share_text(const Figure& figure) {
+  return figure.gpu_share ? percent(*figure.gpu_share) : "";
+}
+
+std::string failure_text(const Row& row, const Figure& figure) {
+  return "FAILED " + row_title(row) + ", " + figure.contender + ": " + figure.error;
+}
+
+std::string finding_text(const Finding& finding) {
+  return (finding.failed ? "FAILED " : "") + finding.name + ": " + finding.text;
+}
+
+}  // namespace gpucrypt::cli::bench
