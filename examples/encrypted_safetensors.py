@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Encrypts a safetensors file, and loads the result straight into GPU tensors.
+
+python encrypted_safetensors.py encrypt model.key model.safetensors model.enc
+python encrypted_safetensors.py load model.key model.enc
+"""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gpucrypt
+
+if TYPE_CHECKING:
+    import torch
+
+ASSOCIATED_DATA = b"safetensors"
+LARGEST_HEADER = 100_000_000  # the format's own limit
+TORCH_TYPES = {
+    "BOOL": "bool",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+def load(path: Path, key: bytes, device: str = "cuda") -> "dict[str, torch.Tensor]":
+    """The tensors are views of one allocation, which the GPU decrypts into."""
+    import torch
+
+    with gpucrypt.EncryptedReader(path, key, ASSOCIATED_DATA) as reader:
+        entries = read_header(reader)
+        data = torch.empty(reader.size - reader.tell(), dtype=torch.uint8, device=device)
+        reader.readinto(data if data.is_cuda else data.numpy())
+    tensors = {}
+    for name, entry in entries.items():
+        dtype = getattr(torch, TORCH_TYPES[entry["dtype"]])
+        start, stop = entry["data_offsets"]
+        if start == stop:
+            tensors[name] = torch.empty(entry["shape"], dtype=dtype, device=device)
+            continue
+        raw = data[start:stop].clone() if start % dtype.itemsize else data[start:stop]
+        tensors[name] = raw.view(dtype).reshape(entry["shape"])
+    return tensors
+
+
+def read_header(reader: gpucrypt.EncryptedReader) -> dict[str, Any]:
+    """Returns each tensor's entry, and leaves `reader` at the start of the data."""
+    size = int.from_bytes(reader.read(8), "little")
+    if size > min(LARGEST_HEADER, reader.size - 8):
+        raise ValueError("the plaintext is not a safetensors file")
+    entries = json.loads(reader.read(size))
+    if not isinstance(entries, dict):
+        raise ValueError("the plaintext is not a safetensors file")
+    entries.pop("__metadata__", None)
+    for name, entry in entries.items():
+        match entry:
+            case {"dtype": str(dtype), "shape": list(), "data_offsets": [int(start), int(stop)]}:
+                if dtype not in TORCH_TYPES:
+                    raise ValueError(f"tensor {name!r} has the unsupported type {dtype!r}")
+                if not 0 <= start <= stop <= reader.size - reader.tell():
+                    raise ValueError(f"tensor {name!r} lies outside the file")
+            case _:
+                raise ValueError(f"tensor {name!r} has a malformed entry")
+    return entries
+
+
+def encrypt(arguments: argparse.Namespace) -> None:
+    if not arguments.key.exists():
+        descriptor = os.open(arguments.key, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with open(descriptor, "wb") as file:
+            file.write(os.urandom(32))
+        print(f"Made the key {arguments.key}")
+    key = arguments.key.read_bytes()
+    with (
+        arguments.plain.open("rb") as plain,
+        arguments.encrypted.open("xb") as file,
+        gpucrypt.EncryptedWriter(file, key, ASSOCIATED_DATA) as writer,
+    ):
+        shutil.copyfileobj(plain, writer, 1 << 20)
+
+
+def describe(arguments: argparse.Namespace) -> None:
+    import torch
+
+    torch.empty(1, device=arguments.device)  # PyTorch's own start is no part of the load
+    started = time.perf_counter()
+    tensors = load(arguments.encrypted, arguments.key.read_bytes(), arguments.device)
+    seconds = time.perf_counter() - started
+    for name, tensor in tensors.items():
+        print(f"{name}: {tensor.dtype} {list(tensor.shape)} on {tensor.device}")
+    size = sum(tensor.nbytes for tensor in tensors.values())
+    gpu_bytes = gpucrypt.default_provider().counters()["gpu_bytes"]
+    print(f"Loaded {size} bytes in {seconds:.3f} s; the GPU decrypted {gpu_bytes} bytes")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(required=True)
+    encrypting = commands.add_parser("encrypt", help="encrypt a file, making the key if needed")
+    for name in ("key", "plain", "encrypted"):
+        encrypting.add_argument(name, type=Path)
+    encrypting.set_defaults(run=encrypt)
+    loading = commands.add_parser("load", help="load an encrypted file and list its tensors")
+    for name in ("key", "encrypted"):
+        loading.add_argument(name, type=Path)
+    loading.add_argument("--device", default="cuda")
+    loading.set_defaults(run=describe)
+    arguments = parser.parse_args()
+    try:
+        arguments.run(arguments)
+    except (gpucrypt.Error, OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

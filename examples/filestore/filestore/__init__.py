@@ -1,0 +1,1 @@
+"""A web file store that keeps its files encrypted at rest, with gpucrypt."""

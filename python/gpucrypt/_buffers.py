@@ -1,0 +1,108 @@
+"""Pinned and device memory from the provider's allocator."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from gpucrypt._errors import Error
+from gpucrypt._libcrypto import Allocator
+from gpucrypt._memory import Region, locate
+
+_IDLE_STAGING_BYTES = 256 << 20
+
+
+class DeviceBuffer:
+    """Bytes on a GPU, for programs without an array library. See Provider.device_buffer()."""
+
+    def __init__(self, address: int, size: int) -> None:
+        self._size = size
+        self.__cuda_array_interface__: dict[str, Any] = {
+            "shape": (size,),
+            "typestr": "|u1",
+            "data": (address, False),
+            "version": 3,
+        }
+
+    def __len__(self) -> int:
+        return self._size
+
+
+class Memory:
+    """Allocates and copies, and lends staging buffers, which are too slow to pin for each use."""
+
+    def __init__(self, allocator: int, gpu_reason: Callable[[], str]) -> None:
+        self._address = allocator
+        self._allocator = Allocator.from_address(allocator)
+        self._gpu_reason = gpu_reason
+        self._idle: dict[tuple[int, bool], list[memoryview]] = {}
+        # A child can't use its parent's pinned memory.
+        os.register_at_fork(after_in_child=self._idle.clear)
+
+    def pinned(self, size: int) -> memoryview:
+        address = self._allocate(self._allocator.allocate_pinned, size, "pinned")
+        array = (ctypes.c_ubyte * size).from_address(address)
+        self._release_with(array, address)
+        return memoryview(array).cast("B")
+
+    def device(self, size: int) -> DeviceBuffer:
+        address = self._allocate(self._allocator.allocate_device, size, "device")
+        buffer = DeviceBuffer(address, size)
+        self._release_with(buffer, address)
+        return buffer
+
+    def copy(self, target: Region, source: Region) -> None:
+        """Copies all of `source` now, whatever is queued on either side's stream."""
+        if source.size == 0:
+            return
+        if not (source.on_device or target.on_device):
+            ctypes.memmove(target.address, source.address, source.size)
+        elif not self._allocator.copy(self._address, target.address, source.address, source.size):
+            raise Error(f"cannot copy device memory: {self._gpu_reason()}")
+
+    def wipe(self, target: Region) -> None:
+        zeros = locate(bytes(min(target.size, 1 << 20)))
+        for offset in range(0, target.size, 1 << 20):
+            size = min(zeros.size, target.size - offset)
+            self.copy(target.part(offset, size), zeros.part(0, size))
+
+    @contextlib.contextmanager
+    def staging(self, size: int, pinned: bool) -> Iterator[memoryview]:
+        """Lends `size` bytes, pinned if that is asked for and possible."""
+        idle = self._idle.setdefault((size, pinned), [])
+        try:
+            buffer = idle.pop()
+        except IndexError:
+            buffer = self._new_staging(size, pinned)
+        try:
+            yield buffer
+        finally:
+            if (len(idle) + 1) * size <= _IDLE_STAGING_BYTES:
+                idle.append(buffer)
+
+    def _new_staging(self, size: int, pinned: bool) -> memoryview:
+        if pinned:
+            with contextlib.suppress(Error):
+                return self.pinned(size)
+        return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
+
+    def _allocate(self, function: Callable[[int, int], int | None], size: int, kind: str) -> int:
+        if not 0 <= size < 1 << 63:
+            raise ValueError(f"{size} is not a size")
+        address = function(self._address, max(size, 1))
+        if not address:
+            raise Error(f"cannot allocate {size} bytes of {kind} memory: {self._gpu_reason()}")
+        return address
+
+    def _release_with(self, owner: object, address: int) -> None:
+        pid = os.getpid()
+
+        def release() -> None:
+            if os.getpid() == pid:
+                self._allocator.release(self._address, address)
+
+        # At exit, another thread may still be using the buffer.
+        weakref.finalize(owner, release).atexit = False

@@ -1,0 +1,188 @@
+"""Loads the provider into a library context of our own, and reads its parameters."""
+
+import ctypes
+import functools
+import os
+import re
+from typing import Any, NamedTuple
+
+from gpucrypt import _libcrypto as c
+from gpucrypt._buffers import DeviceBuffer, Memory
+from gpucrypt._context import Algorithm, Contexts
+from gpucrypt._libcrypto import failure, libcrypto
+from gpucrypt._memory import Data, Region, Stream, locate, locate_output
+
+_COUNTERS = (
+    "gpu_bytes",
+    "gpu_updates",
+    "gpu_launches",
+    "gpu_failures",
+    "staged_bytes",
+    "cpu_bytes",
+    "cpu_updates",
+    "cpu_small_bytes",
+    "cpu_serial_bytes",
+    "cpu_faster_bytes",
+    "cpu_no_gpu_bytes",
+    "pinned_bytes",
+)
+_TEXT_CAPACITY = 16384
+_CONFIG_HEAD = """\
+openssl_conf = init
+[init]
+providers = providers
+[providers]
+gpucrypt = options
+[options]
+"""
+
+
+class GpuState(NamedTuple):
+    state: str
+    """One of asleep, waking, ready and unavailable."""
+    reason: str
+    """Why no GPU is ready, or the last fault."""
+
+
+class Provider:
+    """The gpucrypt provider, loaded apart from the rest of the process's OpenSSL.
+
+    `options` are the provider's, such as backend="gpu"; GPUCRYPT_* variables win over them.
+    A provider stays loaded until the process ends, so make few.
+    """
+
+    def __init__(
+        self, *, module_dir: str | os.PathLike[str] | None = None, **options: str | int | bool
+    ) -> None:
+        library = libcrypto()
+        library.ERR_clear_error()
+        self._context = library.OSSL_LIB_CTX_new()
+        if not self._context:
+            raise failure("make a library context")
+        if module_dir is None and c.BUNDLED_MODULE.exists():
+            module_dir = c.BUNDLED_MODULE.parent
+        if module_dir is not None:
+            library.OSSL_PROVIDER_set_default_search_path(self._context, os.fsencode(module_dir))
+        if options:
+            self._configure(options)
+        self._load("default")  # for HKDF
+        self._handle = self._load("gpucrypt")
+        if unknown := options.keys() - self.options().keys():
+            valid = ", ".join(self.options())
+            raise ValueError(f"unknown option {min(unknown)!r}; the options are {valid}")
+        allocator = ctypes.c_void_p()
+        self._get(c.params((b"allocator", c.OCTET_PTR, allocator)))
+        self._memory = Memory(allocator.value or 0, lambda: self._text(b"gpu_reason"))
+        self._algorithms: dict[str, Algorithm] = {}
+
+    def counters(self) -> dict[str, int]:
+        """The counters of gpucrypt.h, for the whole process since its start or its fork."""
+        values = {name: ctypes.c_uint64() for name in _COUNTERS}
+        entries = ((name.encode(), c.UNSIGNED_INTEGER, value) for name, value in values.items())
+        self._get(c.params(*entries))
+        return {name: value.value for name, value in values.items()}
+
+    def gpu_state(self) -> GpuState:
+        return GpuState(self._text(b"gpu_state"), self._text(b"gpu_reason"))
+
+    def devices(self) -> list[str]:
+        """Starts the GPUs, unless backend=cpu, and describes each usable one."""
+        return self._text(b"devices").splitlines()
+
+    def options(self) -> dict[str, str]:
+        """Every option in force."""
+        lines = self._text(b"options").splitlines()
+        return dict(line.split("=", 1) for line in lines)
+
+    def pinned_buffer(self, size: int) -> memoryview:
+        """Host memory that a GPU reaches with no staging copy. It is freed with its last view."""
+        return self._memory.pinned(size)
+
+    def device_buffer(self, size: int) -> DeviceBuffer:
+        """Memory on the first usable GPU."""
+        return self._memory.device(size)
+
+    def copy(self, data: Data, out: Data, *, stream: Stream = None) -> None:
+        """Copies `data` to the start of `out`, between any kinds of memory."""
+        source = locate(data, stream=stream)
+        target = locate_output(out, source, source.size, stream)
+        self._wait_for(source)
+        self._wait_for(target)
+        self._memory.copy(target, source)
+
+    def _wait_for(self, region: Region) -> None:
+        """Returns once the work queued on a device region's stream is done."""
+        # The provider has no call for this alone, but any cipher call on the region does it.
+        if region.on_device:
+            with self._waiting_contexts.lend(encrypt=True) as context:
+                context.run_one(region.part(0, 1), locate(bytearray(1)), bytes(12), b"", bytes(16))
+
+    @functools.cached_property
+    def _waiting_contexts(self) -> Contexts:
+        return Contexts(self._fetch("AES-256-GCM"), bytes(32))
+
+    def _fetch(self, name: str) -> Algorithm:
+        if name not in self._algorithms:
+            self._algorithms[name] = Algorithm.fetch(self._context, name)
+        return self._algorithms[name]
+
+    def _hkdf_sha256(self, key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
+        library = libcrypto()
+        inputs = {b"key": key, b"salt": salt, b"info": info}
+        entries = [(b"digest", c.UTF8_STRING, _c_bytes(b"SHA256"))]
+        entries += [(name, c.OCTET_STRING, _c_bytes(data)) for name, data in inputs.items() if data]
+        output = ctypes.create_string_buffer(size)
+        kdf = library.EVP_KDF_fetch(self._context, b"HKDF", None)
+        context = library.EVP_KDF_CTX_new(kdf)
+        try:
+            if not context or library.EVP_KDF_derive(context, output, size, c.params(*entries)) < 1:
+                raise failure("derive the file's key")
+        finally:
+            library.EVP_KDF_CTX_free(context)
+            library.EVP_KDF_free(kdf)
+        return output.raw
+
+    def _configure(self, options: dict[str, str | int | bool]) -> None:
+        # Before OpenSSL 3.2, only a configuration file can hand options to a provider.
+        lines = "".join(_config_line(name, value) for name, value in options.items())
+        with open(os.memfd_create("gpucrypt.cnf"), "wb", buffering=0) as config:
+            config.write(os.fsencode(_CONFIG_HEAD + lines))
+            path = f"/proc/self/fd/{config.fileno()}".encode()
+            if libcrypto().OSSL_LIB_CTX_load_config(self._context, path) < 1:
+                raise failure("set the provider's options")
+
+    def _load(self, name: str) -> int:
+        handle: int | None = libcrypto().OSSL_PROVIDER_load(self._context, name.encode())
+        if not handle:
+            raise failure(f"load the {name} provider")
+        return handle
+
+    def _get(self, params: "ctypes.Array[c.Param]") -> None:
+        if not libcrypto().OSSL_PROVIDER_get_params(self._handle, params):
+            raise failure("read the provider's parameters")
+
+    def _text(self, name: bytes) -> str:
+        text = ctypes.create_string_buffer(_TEXT_CAPACITY)
+        self._get(c.params((name, c.UTF8_STRING, text)))
+        return text.value.decode(errors="replace")
+
+
+@functools.cache
+def default_provider() -> Provider:
+    """The provider that is used where none is named. GPUCRYPT_* variables configure it."""
+    return Provider()
+
+
+def _c_bytes(data: bytes) -> Any:
+    return (ctypes.c_char * len(data)).from_buffer_copy(data)
+
+
+def _config_line(name: str, value: str | int | bool) -> str:
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    # OpenSSL itself acts on the last four names.
+    if not name.isidentifier() or name in ("activate", "identity", "module", "soft_load"):
+        raise ValueError(f"unknown option {name!r}")
+    if not text.isprintable():
+        raise ValueError(f"the value of {name} holds a control character")
+    escaped = re.sub(r'["\\]', r"\\\g<0>", text)
+    return f'{name} = "{escaped}"\n'

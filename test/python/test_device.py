@@ -1,0 +1,115 @@
+"""The CUDA array interface and pinned buffers, on the GPU or the stand-in."""
+
+import io
+import itertools
+import random
+
+import pytest
+from python.helpers import FIRST, KEY, LATER, NONCE, Array, reader, seal, to_device, to_host
+
+import gpucrypt
+from support.ciphers import BY_NAME, KIB, assert_same, pattern
+
+
+@pytest.mark.parametrize("name", ["AES-128-ECB", "AES-256-CBC", "AES-192-CTR", "DES-EDE3-CBC"])
+def test_between_kinds_of_memory(auto, stock, name):
+    key, iv = BY_NAME[name].key_and_iv(random.Random(name))
+    cipher = gpucrypt.Cipher(name, key, padding=False, provider=auto)
+    data = pattern(4 * KIB)
+    sealed = stock.crypt(name, key, iv, data)
+    before = auto.counters()
+    middle, out = to_device(auto, bytes(len(data)), 8), to_device(auto, bytes(len(data)), 1)
+    assert cipher.encrypt_into(data, middle, iv or b"") == len(data)
+    assert_same(to_host(auto, middle), sealed)
+    assert_same(cipher.decrypt(middle, iv or b""), data)
+    cipher.decrypt_into(middle, out, iv or b"")
+    cipher.decrypt_into(middle, middle, iv or b"")
+    assert to_host(auto, out) == to_host(auto, middle) == data
+    after = auto.counters()
+    assert after["gpu_bytes"] - before["gpu_bytes"] >= 4 * len(data)
+    assert after["cpu_bytes"] == before["cpu_bytes"]
+    assert cipher.encrypt(data, iv or b"") == sealed, "the context is good for host memory again"
+
+
+@pytest.mark.parametrize("size", [0, 1, 4 * KIB + 5])
+def test_gcm(auto, cpu, size):
+    gcm, data = gpucrypt.AesGcm(KEY, provider=auto), pattern(size)
+    expected = gpucrypt.AesGcm(KEY, provider=cpu).encrypt(data, NONCE, aad=b"aad")
+    array = to_device(auto, data)
+    assert gcm.encrypt(array, NONCE, aad=b"aad") == expected
+    assert gcm.decrypt(to_device(auto, expected), NONCE, aad=b"aad") == data
+    tag = gcm.encrypt_into(array, array, NONCE, aad=b"aad")
+    assert to_host(auto, array) + tag == expected
+    with pytest.raises(gpucrypt.AuthenticationError):
+        gcm.decrypt_into(array, array, NONCE, tag)
+    assert to_host(auto, array) == bytes(size)
+
+
+def test_shapes_and_strides(auto):
+    cipher = gpucrypt.Cipher("AES-256-ECB", KEY, padding=False, provider=auto)
+    data = pattern(96)
+    for layout in (
+        {"shape": (2, 3, 4), "typestr": "<f4"},
+        {"shape": (6, 1, 8), "typestr": "<V2", "strides": (16, 999, 2), "stream": 1},
+    ):
+        assert cipher.encrypt(to_device(auto, data, **layout)) == cipher.encrypt(data)
+    with pytest.raises(ValueError, match="contiguous"):
+        cipher.encrypt(to_device(auto, data, shape=(6, 16), strides=(1, 6)))
+    with pytest.raises(ValueError, match="masked"):
+        cipher.encrypt(to_device(auto, data, mask=object()))
+    with pytest.raises(TypeError, match="read-only"):
+        cipher.encrypt_into(data, to_device(auto, data, data=(16, True)))
+    with pytest.raises(TypeError, match="not a CUDA stream"):
+        cipher.encrypt(to_device(auto, data), stream="default")
+    with pytest.raises(ValueError, match="padding=False"):
+        gpucrypt.Cipher("AES-256-ECB", KEY, provider=auto).encrypt(to_device(auto, data))
+
+
+def test_pinned_buffers_need_no_staging(gpu, stock):
+    data = pattern(512 * KIB)
+    view = gpu.pinned_buffer(len(data) + 16)[16:]  # the slice alone must keep it allocated
+    view[:] = data
+    before = gpu.counters()
+    gpucrypt.Cipher("AES-256-CTR", KEY, provider=gpu).encrypt_into(view, view, bytes(16))
+    after = gpu.counters()
+    assert_same(bytes(view), stock.crypt("AES-256-CTR", KEY, bytes(16), data))
+    assert after["gpu_bytes"] - before["gpu_bytes"] == len(data)
+    assert after["staged_bytes"] == before["staged_bytes"]
+
+
+def test_reads_a_file_into_device_memory(auto, cpu):
+    data = pattern(FIRST + 3 * LATER + 99)
+    with reader(auto, seal(cpu, data), batch=1, threads=3) as file:
+        for start, stop in ((0, len(data)), (7, FIRST + LATER + 1), (FIRST - 1, FIRST + 1)):
+            size = stop - start
+            whole = to_device(auto, b"\xa5" * (size + 6))
+            file.seek(start)
+            before = auto.counters()["gpu_bytes"]
+            assert file.readinto(Array(whole.buffer, 3, size)) == size
+            assert auto.counters()["gpu_bytes"] - before >= size - LATER - 1
+            assert_same(to_host(auto, whole), b"\xa5" * 3 + data[start:stop] + b"\xa5" * 3)
+
+
+def test_a_changed_segment_never_reaches_the_device(auto, cpu):
+    data = b"\x01" * (FIRST + LATER + 5)
+    sealed = bytearray(seal(cpu, data))
+    sealed[FIRST + 100] ^= 1
+    array = to_device(auto, bytes(len(data)))
+    with reader(auto, sealed) as file, pytest.raises(gpucrypt.AuthenticationError):
+        file.readinto(array)
+    assert not any(to_host(auto, array)[FIRST : FIRST + LATER])
+
+
+def test_writes_a_file_from_device_memory(auto, cpu):
+    data, sealed = pattern(FIRST + 2 * LATER + 99), io.BytesIO()
+    buffer = to_device(auto, data).buffer
+    with gpucrypt.EncryptedWriter(sealed, KEY, batch=1, provider=auto) as file:
+        for start, stop in itertools.pairwise((0, FIRST + 10, len(data))):
+            file.write(Array(buffer, start, stop - start))
+    assert_same(reader(cpu, sealed.getvalue()).read(), data)
+
+
+def test_without_a_gpu_the_error_says_why(cpu):
+    for allocate in (cpu.pinned_buffer, cpu.device_buffer):
+        with pytest.raises(gpucrypt.Error, match=r"cannot allocate 16 bytes .*cpu"):
+            allocate(16)

@@ -1,0 +1,199 @@
+"""Encrypted files: against Tink, at any offset, and after every kind of damage."""
+
+import importlib.util
+import io
+import itertools
+import os
+import random
+
+import pytest
+from python.helpers import FIRST, KEY, LATER, reader, seal, tink_primitive
+
+import gpucrypt
+from support.ciphers import MIB, assert_same, pattern
+
+SIZES = [
+    0,
+    1,
+    FIRST - 1,
+    FIRST,
+    FIRST + 1,
+    FIRST + LATER,
+    FIRST + LATER + 1,
+    FIRST + 3 * LATER + 77,
+]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("tink"), reason="needs the tink package")
+def test_tink_reads_ours_and_we_read_tinks(provider, tmp_path):
+    for size in SIZES:
+        exchange_with_tink(provider, tmp_path / "file", size)
+
+
+def exchange_with_tink(provider, path, size):
+    key, tink = tink_primitive()
+    data = pattern(size)
+    associated = b"name\0" * (size % 2)
+    with gpucrypt.EncryptedWriter(path, key, associated, batch=2, provider=provider) as file:
+        assert file.write(data) == size
+    our_size = path.stat().st_size
+    with tink.new_decrypting_stream(path.open("rb"), associated) as file:
+        assert_same(file.read(), data)
+    with tink.new_encrypting_stream(path.open("wb"), associated) as file:
+        file.write(data)
+    assert path.stat().st_size == our_size
+    with gpucrypt.EncryptedReader(path, key, associated, batch=2, provider=provider) as file:
+        assert file.size == size
+        assert_same(file.read(), data)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_writes_then_any_reads(cpu, seed):
+    rng = random.Random(seed)
+    edges = [0, *(FIRST + i * LATER + step for i in range(5) for step in (-1, 0, 1))]
+    data = pattern(rng.choice(edges[4:]), seed)
+
+    def offset():
+        return min(rng.choice([rng.choice(edges), rng.randrange(len(data))]), len(data))
+
+    sealed = io.BytesIO()
+    with gpucrypt.EncryptedWriter(sealed, KEY, batch=rng.randint(1, 3), provider=cpu) as file:
+        for start, stop in itertools.pairwise(sorted([0, len(data), offset(), offset(), offset()])):
+            file.write(memoryview(data)[start:stop])
+            assert file.tell() == stop
+    file = reader(cpu, sealed.getvalue(), batch=rng.randint(1, 3), threads=rng.randint(1, 4))
+    for _ in range(12):
+        start, stop = sorted([offset(), offset()])
+        file.seek(start)
+        assert_same(file.read(stop - start), data[start:stop], (start, stop))
+        assert_same(b"".join(file.chunks(start, stop)), data[start:stop], (start, stop))
+        assert file.tell() == stop
+
+
+def test_behaves_as_a_file(cpu):
+    file = reader(cpu, seal(cpu, "één\ntwo\n".encode()))
+    assert (file.seek(-4, os.SEEK_END), file.read(2), file.seek(1, os.SEEK_CUR)) == (6, b"tw", 9)
+    assert (file.seek(100), file.read()) == (100, b"")
+    with pytest.raises(ValueError, match="cannot seek"):
+        file.seek(-1)
+    file.seek(0)
+    with io.TextIOWrapper(io.BufferedReader(file), "utf-8") as text:
+        assert list(text) == ["één\n", "two\n"]
+    with pytest.raises(ValueError, match="closed"):
+        file.read()
+
+
+def flip(sealed, at):
+    return sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :]
+
+
+DAMAGE = {
+    "header length": lambda s: flip(s, 0),
+    "salt": lambda s: flip(s, 1),
+    "nonce prefix": lambda s: flip(s, 39),
+    "first segment": lambda s: flip(s, 40),
+    "a middle tag": lambda s: flip(s, 2 * MIB - 1),
+    "last byte": lambda s: flip(s, len(s) - 1),
+    "reordered": lambda s: s[:MIB] + s[2 * MIB : 3 * MIB] + s[MIB : 2 * MIB] + s[3 * MIB :],
+    "repeated": lambda s: s[: 2 * MIB] + s[MIB : 2 * MIB] + s[3 * MIB :],
+    "segment dropped": lambda s: s[:MIB] + s[2 * MIB :],
+    "cut at a segment": lambda s: s[: 3 * MIB],
+    "cut inside a tag": lambda s: s[: 3 * MIB + 15],
+    "cut by a byte": lambda s: s[:-1],
+    "header alone": lambda s: s[:40],
+    "empty": lambda _: b"",
+    "extended": lambda s: s + bytes(16),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_damage_raises_and_gives_no_unauthenticated_byte(request, cpu, backend, damage):
+    data = b"\x01" * (FIRST + 2 * LATER + 500)
+    sealed, out, chunks = DAMAGE[damage](seal(cpu, data)), bytearray(len(data)), []
+    provider = request.getfixturevalue(backend)
+    with pytest.raises(gpucrypt.AuthenticationError):
+        reader(provider, sealed, batch=2).readinto(out)
+    assert out.count(0) + out.count(1) == len(out)
+    assert out.count(0) >= FIRST
+    with pytest.raises(gpucrypt.AuthenticationError):
+        for chunk in reader(provider, sealed, batch=1).chunks():
+            chunks.append(chunk)
+    assert data.startswith(b"".join(chunks))
+
+
+def test_a_bad_segment_fails_every_time_and_spares_the_rest(cpu):
+    data = pattern(FIRST + LATER + 9)
+    file = reader(cpu, flip(seal(cpu, data), MIB + 5))
+    file.seek(FIRST + 1000)
+    for _ in range(2):
+        with pytest.raises(gpucrypt.AuthenticationError, match=f"bytes {FIRST} to"):
+            file.read(1)
+    file.seek(0)
+    assert_same(file.read(FIRST), data[:FIRST])
+
+
+def test_fuzzed_files_are_all_refused(cpu):
+    rng = random.Random(1)
+    for _ in range(1500):
+        sealed = seal(cpu, rng.randbytes(rng.randrange(40)))
+        start = rng.randrange(len(sealed) + 1)
+        stop = rng.choice([start, start + 1, rng.randint(start, len(sealed)), len(sealed)])
+        changed = sealed[:start] + rng.randbytes(rng.choice([0, 1, 16, 60])) + sealed[stop:]
+        if changed != sealed:
+            with pytest.raises(gpucrypt.AuthenticationError):
+                reader(cpu, changed)
+
+
+def test_wrong_key_or_associated_data_fails_at_opening(cpu):
+    sealed = seal(cpu, b"", b"one")
+    for key, associated in ((bytes(32), b"one"), (KEY, b"two"), (KEY, b"")):
+        with pytest.raises(gpucrypt.AuthenticationError, match="key or the associated data"):
+            gpucrypt.EncryptedReader(io.BytesIO(sealed), key, associated, provider=cpu)
+
+
+def test_file_cut_while_open(cpu, tmp_path):
+    (tmp_path / "file").write_bytes(seal(cpu, bytes(3 * MIB)))
+    with gpucrypt.EncryptedReader(tmp_path / "file", KEY, provider=cpu) as file:
+        os.truncate(tmp_path / "file", MIB)
+        with pytest.raises(gpucrypt.AuthenticationError, match="cut short"):
+            file.read()
+
+
+def test_only_close_completes_a_file(cpu):
+    interrupted, forgotten = io.BytesIO(), io.BytesIO()
+    with (
+        pytest.raises(KeyboardInterrupt),
+        gpucrypt.EncryptedWriter(interrupted, KEY, batch=1, provider=cpu) as file,
+    ):
+        file.write(bytes(2 * MIB))
+        raise KeyboardInterrupt
+    with pytest.warns(UserWarning, match="never closed"):
+        gpucrypt.EncryptedWriter(forgotten, KEY, batch=1, provider=cpu).write(bytes(2 * MIB))
+    for sealed in (interrupted, forgotten):
+        assert len(sealed.getvalue()) == 2 * MIB
+        with pytest.raises(gpucrypt.AuthenticationError):
+            reader(cpu, sealed.getvalue())
+
+
+def test_a_failed_write_ends_the_file(cpu):
+    file = gpucrypt.EncryptedWriter("/dev/full", KEY, batch=1, provider=cpu)
+    with pytest.raises(OSError, match="No space"):
+        file.write(bytes(2 * MIB))
+    with pytest.raises(ValueError, match="closed"):
+        file.write(b"more")
+
+
+def test_bad_arguments_leave_an_existing_file_alone(cpu, tmp_path):
+    path = tmp_path / "file"
+    path.write_bytes(b"precious")
+    for change in ({"key": bytes(16)}, {"batch": 0}, {"associated_data": bytes(1025)}):
+        with pytest.raises(ValueError, match=r"32 bytes|1 to 1024|at most 1024"):
+            gpucrypt.EncryptedWriter(path, **{"key": KEY, **change}, provider=cpu)
+    assert path.read_bytes() == b"precious"
+
+
+def test_many_segments_go_in_one_call(gpu):
+    before = gpu.counters()["gpu_updates"]
+    seal(gpu, bytes(FIRST + 3 * LATER), batch=4)
+    assert gpu.counters()["gpu_updates"] - before == 1
