@@ -27,6 +27,7 @@ add_library(gpucrypt_bench STATIC
   suites/batching.cpp
   suites/compare.cpp
   suites/floor.cpp
+  suites/limits.cpp
   suites/process.cpp
   suites/scoreboard.cpp
   suites/suite.cpp

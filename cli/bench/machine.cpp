@@ -74,7 +74,7 @@ std::vector<std::pair<std::string, std::string>> describe_machine(Lab& lab,
       {"gpucrypt", module.version()},
       {"options", joined_lines(module.text(GPUCRYPT_PARAM_OPTIONS), " ")},
       {"data", describe_data(settings)},
-      {"method", "wall-clock medians of interleaved samples, ± half their range; output checked"},
+      {"method", "wall-clock medians ± half the interquartile range; interleaved; output checked"},
   };
 }
 

@@ -169,6 +169,12 @@ Settings parse_settings(std::span<char* const> args) {
     }
   }
   std::ranges::sort(settings.sizes);
+  const std::array outputs{settings.json, settings.html, settings.svg};
+  for (const std::string& path : outputs) {
+    if (!path.empty() && std::ranges::count(outputs, path) > 1) {
+      throw UsageError("two reports can't both go to " + quote(path));
+    }
+  }
   return settings;
 }
 

@@ -15,8 +15,10 @@ double quantile(std::vector<double> values, double fraction) {
 }
 
 Spread spread_of(const std::vector<double>& values) {
-  const auto [low, high] = std::ranges::minmax(values);
-  return {.median = quantile(values, 0.5), .low = low, .high = high, .samples = values.size()};
+  return {.median = quantile(values, 0.5),
+          .low = quantile(values, 0.25),
+          .high = quantile(values, 0.75),
+          .samples = values.size()};
 }
 
 Moments moments_of(std::span<const double> values) {

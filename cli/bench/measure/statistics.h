@@ -8,8 +8,8 @@ namespace gpucrypt::cli::bench {
 
 struct Spread {
   double median = 0;
-  double low = 0;
-  double high = 0;
+  double low = 0;   // the first quartile
+  double high = 0;  // the third
   std::size_t samples = 0;
 };
 

@@ -97,7 +97,7 @@ struct LogScale {
   }
 };
 
-// Whole powers of ten around every sample.
+// Whole powers of ten around every point.
 LogScale rate_scale(const Panel& panel) {
   double least = std::numeric_limits<double>::max();
   double most = 0;
@@ -233,8 +233,11 @@ std::string to_svg(const Results& results) {
   double y = top_of((count + 1) / 2);
   for (const auto& [name, value] : results.machine) {
     if (name == "cpu" || name == "gpu" || name == "openssl") {
-      y += 16;
-      markup += label(8, y, name) + label(64, y, value);
+      markup += label(8, y + 16, name);
+      for (const std::string& text : wrapped(value, count > 1 ? 140 : 65)) {
+        y += 16;
+        markup += label(64, y, text);
+      }
     }
   }
   return canvas(count > 1 ? 2 * kWidth : kWidth, y + 10, "Throughput against update size", markup);

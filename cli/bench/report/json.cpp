@@ -1,20 +1,31 @@
 #include "cli/bench/report/json.h"
 
+#include <openssl/asn1.h>
+
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <concepts>
 #include <string_view>
 
+#include "cli/common/file.h"
+
 namespace gpucrypt::cli::bench {
 namespace {
 
+bool is_utf8(std::string_view text) {
+  return ASN1_mbstring_copy(nullptr, as_bytes(text).data(), static_cast<int>(text.size()),
+                            MBSTRING_UTF8, B_ASN1_UTF8STRING) >= 0;
+}
+
+// A file name need not be UTF-8, as JSON must. Such a text is read as Latin-1.
 std::string encode(std::string_view text) {
+  const bool latin1 = !is_utf8(text);
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string result = "\"";
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
-    if (code < ' ' || letter == '"' || letter == '\\') {
+    if (code < ' ' || (latin1 && code > '~') || letter == '"' || letter == '\\') {
       result += std::string("\\u00") + kHex[code >> 4] + kHex[code & 15];
     } else {
       result += letter;

@@ -1,7 +1,6 @@
 #include "cli/bench/report/table.h"
 
 #include <algorithm>
-#include <sstream>
 #include <utility>
 
 #include "cli/bench/report/text.h"
@@ -24,21 +23,6 @@ std::string left(const std::string& text, std::size_t width) { return text + pad
 
 std::string right(const std::string& text, std::size_t width) {
   return " " + padding(text, width) + text;
-}
-
-std::string wrapped(const std::string& prose) {
-  std::string text;
-  std::size_t line_start = 0;
-  std::istringstream words(prose);
-  for (std::string word; words >> word; text += word) {
-    if (text.size() - line_start + word.size() >= kProseWidth) {
-      text += '\n';
-      line_start = text.size();
-    } else if (!text.empty()) {
-      text += ' ';
-    }
-  }
-  return text;
 }
 
 std::string rate_cells(const Row& row, const Figure& figure) {
@@ -69,7 +53,10 @@ void Table::print_machine(const Results& results) {
 }
 
 void Table::print_heading(const Section& section) {
-  print_line("\n== " + section.name + ": " + section.title + " ==\n" + wrapped(section.method));
+  print_line("\n== " + section.name + ": " + section.title + " ==");
+  for (const std::string& line : wrapped(section.method, kProseWidth)) {
+    print_line(line);
+  }
   columns_.clear();
 }
 

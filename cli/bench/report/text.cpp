@@ -23,6 +23,19 @@ std::string rounded(double value) {
 
 std::string percent(double fraction) { return fixed(100 * fraction, 0) + "%"; }
 
+std::vector<std::string> wrapped(const std::string& prose, std::size_t width) {
+  std::vector<std::string> lines;
+  std::istringstream words(prose);
+  for (std::string word; words >> word;) {
+    if (lines.empty() || lines.back().size() + word.size() >= width) {
+      lines.push_back(word);
+    } else {
+      lines.back() += " " + word;
+    }
+  }
+  return lines;
+}
+
 double scaled_rate(const Workload& work, double rate) {
   return rate / (work.call == Call::kNewContext ? 1e6 : kGigabyte);
 }

@@ -26,7 +26,8 @@ void run_compare(Suite& suite) {
   suite.begin(Layout::kCurves,
               "Stock is OpenSSL's own code, one core for each caller, always in ordinary memory. "
               "cpu, gpu and auto are gpucrypt's back ends. Transfers to and from the GPU are "
-              "included, except in device memory, which has none.");
+              "included, except in device memory, which has none. Each ratio is to stock as "
+              "measured beside it.");
   const Settings& settings = suite.settings();
   const std::vector usual_ciphers{&find_cipher("DES-EDE3-ECB"), &find_cipher("AES-128-ECB"),
                                   &find_cipher("AES-128-CBC"), &find_cipher("AES-256-GCM")};

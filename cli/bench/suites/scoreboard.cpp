@@ -95,6 +95,7 @@ void run_scoreboard(Suite& suite) {
   }
   run_on_device(suite, kFastestKernel);
   run_message_lists(suite);
+  measure_limits(suite);
 }
 
 }  // namespace gpucrypt::cli::bench

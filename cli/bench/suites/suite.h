@@ -53,6 +53,8 @@ void run_sweep(Suite& suite);
 void run_timing(Suite& suite);
 void run_process(Suite& suite);
 
+// The scoreboard's last part.
+void measure_limits(Suite& suite);
 // The sweep's child process: measures under the options that it was started with.
 void print_sweep_point(Suite& suite);
 
