@@ -9,6 +9,7 @@ add_library(gpucrypt_cli_common STATIC
   common/output_file.cpp
   common/progress.cpp
   common/temporary_name.cpp
+  common/text.cpp
   common/units.cpp)
 target_link_libraries(gpucrypt_cli_common
   PUBLIC gpucrypt_header gpucrypt_options OpenSSL::Crypto Threads::Threads)
@@ -16,7 +17,30 @@ target_compile_definitions(gpucrypt_cli_common
   PUBLIC GPUCRYPT_COMMAND_VERSION="${PROJECT_VERSION}"
   PRIVATE GPUCRYPT_MODULE_DIR="${GPUCRYPT_MODULE_DIR}")
 
-add_executable(gpucrypt_command main.cpp)
+add_executable(gpucrypt_command
+  enc/cipher_options.cpp
+  enc/cipher_stage.cpp
+  enc/command.cpp
+  enc/ending.cpp
+  enc/password.cpp
+  enc/scheme.cpp
+  host/info.cpp
+  host/preference.cpp
+  host/report.cpp
+  host/run.cpp
+  rekey/checksums.cpp
+  rekey/command.cpp
+  rekey/mover.cpp
+  rekey/plaintext_stages.cpp
+  rekey/plan.cpp
+  rekey/request.cpp
+  stream/base64.cpp
+  stream/buffer_pool.cpp
+  stream/input.cpp
+  stream/piece_reader.cpp
+  stream/pipeline.cpp
+  stream/writer.cpp
+  main.cpp)
 set_target_properties(gpucrypt_command PROPERTIES
   OUTPUT_NAME gpucrypt
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
@@ -29,3 +53,8 @@ if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt")
 endif()
 
 install(TARGETS gpucrypt_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+install(FILES gpucrypt.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+
+if(GPUCRYPT_TESTS)
+  add_subdirectory("${PROJECT_SOURCE_DIR}/test/cli" "${PROJECT_BINARY_DIR}/test/cli")
+endif()

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <openssl/crypto.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,42 +10,101 @@
 #include <exception>
 #include <span>
 #include <string>
-#include <string_view>
 
-#include "cli/common/error.h"
-#ifdef GPUCRYPT_HAS_BENCH
 #include "cli/bench/command.h"
-#endif
+#include "cli/common/error.h"
+#include "cli/common/text.h"
+#include "cli/enc/command.h"
+#include "cli/host/commands.h"
+#include "cli/rekey/command.h"
 
 namespace gpucrypt::cli {
 namespace {
 
 struct Command {
-  const char* name;
-  const char* summary;
+  std::string_view name;
+  std::string_view summary;
   int (*run)(std::span<char* const> args);
+  bool handles_plaintext = false;
 };
 
-constexpr Command kCommands[] = {
+constexpr auto kCommands = std::to_array<Command>({
+    {"enc", "encrypt or decrypt a file, with openssl enc's flags and format", enc_command, true},
+    {"rekey", "move files or folders from one cipher and key to another", rekey_command, true},
+    {"info", "say what was found, and whether programs get gpucrypt's ciphers", info_command},
+    {"run", "run one program with gpucrypt's ciphers preferred", run_command},
 #ifdef GPUCRYPT_HAS_BENCH
     {"bench", "compare stock OpenSSL, CPU threads and the GPU on this machine", bench_command},
 #endif
-    {"", "", nullptr}};
+});
+
+std::string help() {
+  constexpr std::size_t kNameWidth = 8;
+  std::string text =
+      "Usage: gpucrypt COMMAND [OPTION...]\n\nAES and 3DES on the GPU and on every core, through "
+      "OpenSSL.\n\n";
+  for (const Command& command : kCommands) {
+    text.append("  ").append(command.name).append(kNameWidth - command.name.size(), ' ');
+    text.append(command.summary).append("\n");
+  }
+  return text + "\nSee also: gpucrypt COMMAND --help, gpucrypt --version, man gpucrypt\n";
+}
+
+// Keeps a file that we open from becoming standard output or error. Using them still fails.
+void occupy_closed_standard_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) {
+      open("/dev/null", (descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+    }
+  }
+}
+
+void prepare_for_plaintext() {
+  const rlimit no_core_dumps = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+}
+
+// Sets `help_topic` to the command whose --help would explain a mistake.
+int dispatch(std::span<char* const> args, std::string& help_topic) {
+  if (args.empty()) {
+    (void)std::fputs(help().c_str(), stderr);
+    return 2;
+  }
+  const std::string_view name = args.front();
+  if (name == "--help" || name == "-help" || name == "-h" || name == "help") {
+    print(help());
+    return 0;
+  }
+  if (name == "--version" || name == "-version" || name == "version") {
+    print("gpucrypt " GPUCRYPT_COMMAND_VERSION " (" +
+          std::string(OpenSSL_version(OPENSSL_VERSION)) + ")\n");
+    return 0;
+  }
+  const auto* command = std::ranges::find(kCommands, name, &Command::name);
+  if (command == kCommands.end()) {
+    throw UsageError("unknown command " + quote(name));
+  }
+  help_topic.append(" ").append(name);
+  if (command->handles_plaintext) {
+    prepare_for_plaintext();
+  }
+  return command->run(args.subspan(1));
+}
 
 }  // namespace
 }  // namespace gpucrypt::cli
 
 int main(int argc, char** argv) {
+  gpucrypt::cli::occupy_closed_standard_descriptors();
+  // The system's config could load a second copy of the module before Module has set its options.
   OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
+  std::string help_topic = "gpucrypt";
   try {
-    for (const auto& command : gpucrypt::cli::kCommands) {
-      if (argc > 1 && command.run != nullptr && std::string_view(argv[1]) == command.name) {
-        return command.run({argv + 2, argv + argc});
-      }
-    }
-    throw gpucrypt::cli::UsageError("unknown command");
+    return gpucrypt::cli::dispatch({argv + std::min(argc, 1), argv + argc}, help_topic);
   } catch (const gpucrypt::cli::UsageError& error) {
-    (void)std::fprintf(stderr, "gpucrypt: %s\n", error.what());
+    (void)std::fprintf(stderr, "gpucrypt: %s\nSee '%s --help'.\n", error.what(),
+                       help_topic.c_str());
     return 2;
   } catch (const std::exception& error) {
     (void)std::fprintf(stderr, "gpucrypt: %s\n", error.what());

@@ -19,6 +19,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// An input that is not what the options say it is, as opposed to one that can't be read.
+class BadData : public Error {
+ public:
+  using Error::Error;
+};
+
 // Throws "what: No space left on device".
 [[noreturn]] void throw_system_error(const std::string& what, int code = errno);
 

@@ -45,6 +45,10 @@ File File::open_for_reading(const std::filesystem::path& path) {
   return {descriptor, std::move(label)};
 }
 
+File File::open_input(const std::filesystem::path& path) {
+  return path == "-" ? duplicate(STDIN_FILENO, "standard input") : open_for_reading(path);
+}
+
 File File::duplicate(int descriptor, std::string label) {
   const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (copy < 0) {

@@ -33,6 +33,8 @@ class File {
   ~File();
 
   static File open_for_reading(const std::filesystem::path& path);
+  // As above, but "-" is standard input.
+  static File open_input(const std::filesystem::path& path);
   // Shares the position of a descriptor that stays open, such as standard input.
   static File duplicate(int descriptor, std::string label);
 

@@ -11,6 +11,7 @@
 
 #include "cli/common/error.h"
 #include "cli/common/openssl_config.h"
+#include "cli/common/units.h"
 
 namespace gpucrypt::cli {
 namespace {
@@ -84,7 +85,8 @@ std::string option_variable(const std::string& option) {
   return name;
 }
 
-Module::Module(const Options& overrides) : path_(find_module()), context_(OSSL_LIB_CTX_new()) {
+Module::Module(const Options& overrides, fs::path path)
+    : path_(std::move(path)), context_(OSSL_LIB_CTX_new()) {
   if (context_) {
     stock_.reset(OSSL_PROVIDER_load(context_.get(), "default"));
   }
@@ -114,6 +116,12 @@ Cipher Module::fetch(const std::string& name) const {
 
 Cipher Module::fetch_stock(const std::string& name) const {
   return fetch_cipher(context(), name, "provider=default");
+}
+
+bool Module::offers(const std::string& cipher) const {
+  const Cipher found(EVP_CIPHER_fetch(context(), cipher.c_str(), GPUCRYPT_PROPERTY));
+  take_openssl_errors();
+  return found != nullptr;
 }
 
 void Module::read(OSSL_PARAM& parameter) const {
@@ -167,6 +175,11 @@ std::string Module::version() const {
   OSSL_PARAM request = OSSL_PARAM_construct_utf8_ptr(OSSL_PROV_PARAM_VERSION, &value, 0);
   read(request);
   return value != nullptr ? value : "";
+}
+
+std::string describe_work(const Module& module) {
+  return format_size(module.counter(GPUCRYPT_PARAM_GPU_BYTES)) + " on the GPU, " +
+         format_size(module.counter(GPUCRYPT_PARAM_CPU_BYTES)) + " on the CPU";
 }
 
 }  // namespace gpucrypt::cli

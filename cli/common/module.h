@@ -24,7 +24,7 @@ class Module {
 
   // `overrides` win over GPUCRYPT_* variables, which win over our section of openssl.cnf. They
   // travel through the environment, so no other thread may be reading it meanwhile.
-  explicit Module(const Options& overrides = {});
+  explicit Module(const Options& overrides = {}, std::filesystem::path path = find_module());
 
   [[nodiscard]] OSSL_LIB_CTX* context() const { return context_.get(); }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -32,6 +32,8 @@ class Module {
   // Our implementation of a cipher, and OpenSSL's own. Both throw if there is none.
   [[nodiscard]] Cipher fetch(const std::string& name) const;
   [[nodiscard]] Cipher fetch_stock(const std::string& name) const;
+
+  [[nodiscard]] bool offers(const std::string& cipher) const;
 
   // The provider parameters of gpucrypt.h.
   [[nodiscard]] std::uint64_t counter(const char* parameter) const;
@@ -50,5 +52,8 @@ class Module {
   Provider stock_;
   Provider ours_;
 };
+
+// "1.0 GiB on the GPU, 12.0 KiB on the CPU".
+std::string describe_work(const Module& module);
 
 }  // namespace gpucrypt::cli

@@ -4,7 +4,7 @@
 
 namespace gpucrypt::cli {
 
-OpensslConfig::OpensslConfig() {
+OpensslConfig::OpensslConfig(std::string application) : application_(std::move(application)) {
   char* name = CONF_get1_default_config_file();
   path_ = name != nullptr ? name : "";
   OPENSSL_free(name);
@@ -48,7 +48,7 @@ std::optional<std::string> OpensslConfig::value(const std::string& section,
 }
 
 std::string OpensslConfig::init_section() const {
-  return value("default", "openssl_conf").value_or("");
+  return value("default", application_).value_or("");
 }
 
 std::string OpensslConfig::providers_section() const {

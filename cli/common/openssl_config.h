@@ -16,8 +16,10 @@ class OpensslConfig {
   using Entries = std::vector<std::pair<std::string, std::string>>;
 
   // A missing or faulty file gives a config with no entries, and problem() says why.
-  OpensslConfig();
+  // `application` is the key that names the first section: Node, for one, has its own.
+  explicit OpensslConfig(std::string application = "openssl_conf");
 
+  [[nodiscard]] const std::string& application() const { return application_; }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
@@ -34,6 +36,7 @@ class OpensslConfig {
   [[nodiscard]] std::string provider_section(const std::string& provider) const;
 
  private:
+  std::string application_;
   std::filesystem::path path_;
   bool exists_ = false;
   std::string problem_;

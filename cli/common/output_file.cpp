@@ -82,7 +82,7 @@ bool rename_without_replacing(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-OutputFile::OutputFile(const fs::path& path, mode_t mode) {
+OutputFile::OutputFile(const fs::path& path, mode_t mode, ReadOnly read_only) {
   if (path == "-") {
     file_ = File::duplicate(STDOUT_FILENO, "standard output");
     return;
@@ -90,7 +90,8 @@ OutputFile::OutputFile(const fs::path& path, mode_t mode) {
   const std::string label = quote(path.native());
   struct stat earlier = {};
   const bool exists = stat(path.c_str(), &earlier) == 0;
-  if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT || !path.has_filename()) {
+  if (exists ? read_only == ReadOnly::kRespect && access(path.c_str(), W_OK) != 0
+             : errno != ENOENT || !path.has_filename()) {
     throw_system_error("can't write " + label);
   }
 
@@ -154,12 +155,12 @@ bool OutputFile::link_to(const fs::path& name) const {
   return false;
 }
 
-void OutputFile::commit(bool durable) {
+void OutputFile::commit() {
   if (!is_staged()) {
     file_.close();
     return;
   }
-  if (durable || access(target_.c_str(), F_OK) == 0) {
+  if (access(target_.c_str(), F_OK) == 0) {
     synchronize();
   }
   if (!hidden_name_) {
@@ -180,13 +181,20 @@ void OutputFile::commit(bool durable) {
 }
 
 void OutputFile::commit_as_new() {
-  synchronize();
   if (!(hidden_name_ ? rename_without_replacing(hidden_name_->path(), target_)
                      : link_to(target_))) {
     throw_system_error("can't create " + file_.label());
   }
   file_.close();
   hidden_name_.reset();
+}
+
+void create_folders(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) {
+    throw_system_error("can't create the folder " + quote(folder.native()), error.value());
+  }
 }
 
 void synchronize_folder(const fs::path& folder) {

@@ -13,8 +13,12 @@ namespace gpucrypt::cli {
 // followed. Devices, FIFOs and standard output ("-") are written directly.
 class OutputFile {
  public:
+  // Whether an earlier file without write permission stands in the way.
+  enum class ReadOnly { kRespect, kReplace };
+
   // A file that replaces another takes its owner and permissions, and a new one takes `mode`.
-  explicit OutputFile(const std::filesystem::path& path, mode_t mode = 0666);
+  explicit OutputFile(const std::filesystem::path& path, mode_t mode = 0666,
+                      ReadOnly read_only = ReadOnly::kRespect);
 
   [[nodiscard]] const File& file() const { return file_; }
 
@@ -24,22 +28,26 @@ class OutputFile {
   // Takes the owner, as far as we may, and the permissions of another file.
   void copy_access_from(const std::filesystem::path& model) const;
 
-  // Names the file, in place of any that had the name. The data is on the disk before an earlier
-  // file goes, or, with `durable`, in any case.
-  void commit(bool durable = false);
+  // Puts the data on the disk.
+  void synchronize() const;
 
-  // As commit(true), but it fails rather than replace a file.
+  // Names the file, in place of any that had the name. The data is on the disk before an earlier
+  // file goes.
+  void commit();
+
+  // As commit(), but it fails rather than replace a file.
   void commit_as_new();
 
  private:
   void stage(mode_t mode);
-  void synchronize() const;
   [[nodiscard]] bool link_to(const std::filesystem::path& name) const;
 
   File file_;
   std::filesystem::path target_;
   std::optional<TemporaryName> hidden_name_;
 };
+
+void create_folders(const std::filesystem::path& folder);
 
 // Puts a folder's entries on the disk.
 void synchronize_folder(const std::filesystem::path& folder);

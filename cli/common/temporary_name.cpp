@@ -1,15 +1,15 @@
 #include "cli/common/temporary_name.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
-#include <cstdint>
 #include <mutex>
 #include <string>
 
 #include "cli/common/error.h"
+#include "cli/common/secret.h"
+#include "cli/common/text.h"
 
 namespace gpucrypt::cli {
 namespace {
@@ -43,11 +43,7 @@ void install_handlers() {
 }
 
 std::string random_name() {
-  std::uint64_t number = 0;
-  if (getrandom(&number, sizeof number, 0) != sizeof number) {
-    throw_system_error("can't get random bytes");
-  }
-  return std::string(kPrefix) + std::to_string(number) + std::string(kSuffix);
+  return std::string(kPrefix) + to_hex(random_bytes(8)) + std::string(kSuffix);
 }
 
 }  // namespace

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "cli/common/arguments.h"
+#include "cli/common/module.h"
+#include "cli/common/secret.h"
+#include "cli/stream/writer.h"
+
+namespace gpucrypt::cli {
+
+inline constexpr int kDefaultIterations = 10000;
+inline constexpr std::size_t kDefaultSaltLength = 8;
+inline constexpr std::size_t kLongestSalt = 16;
+
+// The flags of `openssl enc` that describe an encrypted file, as typed.
+struct CipherOptions {
+  std::string cipher;  // OpenSSL's name for it, or empty.
+  bool legacy = false;
+
+  std::optional<Secret> password;            // -k
+  std::optional<std::string> password_file;  // -kfile
+  std::optional<Secret> password_source;     // -pass
+  std::optional<Secret> key_hex;
+  std::optional<Secret> iv_hex;
+  std::optional<Secret> salt_hex;
+
+  std::optional<std::string> digest;
+  bool pbkdf2 = false;
+  int iterations = kDefaultIterations;
+  bool salted = true;
+  std::optional<std::size_t> salt_length;
+
+  bool padded = true;
+  bool base64 = false;
+  bool one_line = false;
+
+  // Takes the current flag, or throws UsageError. Keys and passwords are wiped from the command
+  // line, where `ps` would show them, so its words must be writable.
+  void take(Arguments& words);
+  // Takes a cipher's name or alias, in any case, or throws UsageError.
+  void take_cipher(std::string_view name);
+
+  [[nodiscard]] bool names_password() const { return password || password_file || password_source; }
+  [[nodiscard]] Encoding encoding() const;
+};
+
+// The flags that take_cipher() knows, a line for each cipher.
+std::string list_ciphers();
+
+// How to load the provider so that it has every cipher, whatever other programs are given.
+Module::Options module_options(bool legacy);
+
+inline constexpr std::string_view kCipherOptionsHelp =
+    R"(  -pass SOURCE    the password: file:PATH, env:NAME, fd:NUMBER, stdin or pass:TEXT
+  -k TEXT         the password itself
+  -kfile PATH     a file whose first line is the password
+  -pbkdf2         derive the key with PBKDF2
+  -iter N         PBKDF2 with N iterations, not 10000
+  -md DIGEST      the digest that derives the key: sha256, or md5 for files from OpenSSL 1.0
+  -S HEX          a fixed salt, which the file then doesn't carry
+  -saltlen N      the length of PBKDF2's salt: 8, or up to 16
+  -nosalt         no salt
+  -K HEX, -iv HEX the key and the IV, in place of those that a password gives
+  -nopad          no padding
+  -a, -base64     the encrypted file is base64; with -A, written on one line
+  -provider legacy  allow single DES
+)";
+
+}  // namespace gpucrypt::cli

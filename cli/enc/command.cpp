@@ -1,0 +1,172 @@
+#include "cli/enc/command.h"
+
+#include <cstdio>
+
+#include "cli/common/text.h"
+#include "cli/enc/cipher_stage.h"
+#include "cli/stream/pipeline.h"
+#include "cli/stream/writer.h"
+
+namespace gpucrypt::cli {
+namespace {
+
+constexpr std::string_view kHelp =
+    R"(Usage: gpucrypt enc -CIPHER [-d] [-in FILE] [-out FILE] [OPTION...]
+
+Encrypts or decrypts as openssl enc does, with the same flags and the same files, on all cores and
+the GPU. The output gets its name only when it is complete.
+
+  -CIPHER         such as -aes-256-ctr or -des3; -list names them all
+  -e, -d          encrypt (the default) or decrypt
+  -in FILE        the input; standard input by default
+  -out FILE       the output, which may be the input; standard output by default
+  -p, -P          print the salt, key and IV; -P then stops
+  -v              say at the end how many bytes ran on the GPU and on the CPU
+  -none           no cipher, as with -a alone
+)";
+
+constexpr std::string_view kHelpEnd = R"(
+With neither a password nor -K, it asks for a password.
+
+Example: gpucrypt enc -aes-256-ctr -pbkdf2 -pass file:secret -in data -out data.enc
+)";
+
+struct Request {
+  CipherOptions cipher;
+  Direction direction = Direction::kEncrypt;
+  std::string input = "-";
+  std::string output = "-";
+  bool print_keys = false;
+  bool only_print_keys = false;
+  bool verbose = false;
+  bool wants_no_cipher = false;
+};
+
+void take(Arguments& words, Request& request) {
+  if (words.is("e") || words.is("d")) {
+    request.direction = words.is("e") ? Direction::kEncrypt : Direction::kDecrypt;
+  } else if (words.is("in")) {
+    request.input = words.value();
+  } else if (words.is("out")) {
+    request.output = words.value();
+  } else if (words.is("p") || words.is("P")) {
+    request.print_keys = true;
+    request.only_print_keys = words.is("P");
+  } else if (words.is("v")) {
+    request.verbose = true;
+  } else if (words.is("none")) {
+    request.wants_no_cipher = true;
+  } else if (words.is("bufsize")) {
+    words.value();  // It has no effect on the bytes, and we choose our own.
+  } else {
+    request.cipher.take(words);
+  }
+}
+
+void check_cipher_choice(const Request& request) {
+  const CipherOptions& options = request.cipher;
+  if (!options.cipher.empty()) {
+    if (request.wants_no_cipher) {
+      throw UsageError("-none contradicts -" + options.cipher);
+    }
+    return;
+  }
+  if (options.names_password() || options.key_hex || options.iv_hex || options.pbkdf2 ||
+      request.print_keys || !(options.base64 || request.wants_no_cipher)) {
+    throw UsageError(
+        "no cipher is named, so the data would pass unchanged; add one such as "
+        "-aes-256-cbc");
+  }
+}
+
+void print_keys(const Keys& keys) {
+  const auto line = [](const std::string& label, const Secret& bytes) {
+    return bytes.empty() ? "" : label + to_hex(bytes) + "\n";
+  };
+  print(line("salt=", keys.salt) + line("key=", keys.key) + line("iv =", keys.iv));
+}
+
+// A staged output is a new file. Any other would be overwritten, or grow, as we read it.
+void check_not_the_input(const OutputFile& output, const File& input) {
+  const struct stat status = input.status();
+  if ((S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) &&
+      same_file(status, output.file().status())) {
+    throw Error(output.file().label() + " is also the input, which is safe only with -out and " +
+                "the name of a regular file");
+  }
+}
+
+std::optional<std::uint64_t> size_of(const File& file) {
+  const struct stat status = file.status();
+  return S_ISREG(status.st_mode) && status.st_size > 0
+             ? std::optional<std::uint64_t>(status.st_size)
+             : std::nullopt;
+}
+
+void convert(const Request& request, const Module& module, const std::optional<Scheme>& scheme,
+             const File& source) {
+  const bool encrypting = request.direction == Direction::kEncrypt;
+  Progress progress(encrypting ? "encrypting" : "decrypting", size_of(source),
+                    /*wanted=*/request.output != "-" || isatty(STDOUT_FILENO) == 0);
+  Input input(source, request.cipher.base64 && !encrypting, &progress);
+
+  std::vector<Stage*> stages;
+  std::optional<CipherStage> cipher;
+  std::string header;
+  if (scheme) {
+    const Keys keys =
+        encrypting ? scheme->new_keys() : scheme->keys_for(scheme->read_header(input));
+    if (request.print_keys) {
+      print_keys(keys);
+    }
+    if (request.only_print_keys) {
+      return;
+    }
+    header = encrypting ? scheme->header_for(keys) : "";
+    stages.push_back(&cipher.emplace(*scheme, keys, request.direction, input));
+  }
+
+  OutputFile output(request.output);
+  check_not_the_input(output, source);
+  const Encoding encoding = encrypting ? request.cipher.encoding() : Encoding::kBinary;
+  const std::unique_ptr<Writer> writer = make_writer(output, encoding, header, input);
+  stages.push_back(writer.get());
+  BufferPool buffers(module);
+  run_pipeline(input, stages, buffers, thread_limit(module));
+  writer->finish();
+  output.commit();
+}
+
+}  // namespace
+
+int enc_command(std::span<char* const> args) {
+  Request request;
+  for (Arguments words(args); words.next();) {
+    if (words.is_help()) {
+      print(std::string(kHelp).append(kCipherOptionsHelp).append(kHelpEnd));
+      return 0;
+    }
+    if (words.is("list") || words.is("ciphers")) {
+      print(list_ciphers());
+      return 0;
+    }
+    take(words, request);
+  }
+  check_cipher_choice(request);
+
+  const File source = File::open_input(request.input);
+  widen_pipe(source);
+  const Module module(module_options(request.cipher.legacy));
+  std::optional<Scheme> scheme;
+  if (!request.cipher.cipher.empty()) {
+    scheme.emplace(module, request.cipher, request.direction,
+                   request.direction == Direction::kEncrypt ? "encryption" : "decryption");
+  }
+  convert(request, module, scheme, source);
+  if (request.verbose) {
+    (void)std::fprintf(stderr, "gpucrypt: %s\n", describe_work(module).c_str());
+  }
+  return 0;
+}
+
+}  // namespace gpucrypt::cli

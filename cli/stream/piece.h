@@ -1,0 +1,49 @@
+// A file goes through the command in pieces. One thread carries a piece from reading, through every
+// stage, to writing, so the bytes stay in that core's cache.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+
+#include "cli/common/file.h"
+#include "cli/common/units.h"
+
+namespace gpucrypt::cli {
+
+inline long tuning(const char* name, long otherwise) {  // TUNING
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::atol(text) : otherwise;
+}
+
+inline constexpr std::size_t kLargestBlock = 16;
+inline const std::size_t kPieceSize = static_cast<std::size_t>(tuning("TUNE_PIECE", 1024)) * kKiB;
+// Room for a block of padding, and for the block more that EVP asks of an output buffer.
+inline const std::size_t kPieceCapacity = kPieceSize + 2 * kLargestBlock;
+inline constexpr std::size_t kMostWorkers = 32;
+
+using Block = std::array<unsigned char, kLargestBlock>;
+
+struct Piece {
+  std::uint64_t index = 0;
+  std::uint64_t offset = 0;  // In the stream, not counting its header.
+  unsigned char* data = nullptr;
+  std::size_t size = 0;  // A multiple of kLargestBlock that no stage changes, unless `last`.
+  bool last = false;     // The last piece is empty only if the whole input is.
+  Block preceding{};     // The input just before this piece, from which CBC decryption chains.
+
+  [[nodiscard]] Bytes bytes() const { return {data, size}; }
+};
+
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  // Whether the stage must get the pieces one at a time and in order.
+  [[nodiscard]] virtual bool is_ordered() const = 0;
+
+  // `worker`, below kMostWorkers, tells the calling threads apart.
+  virtual void process(Piece& piece, std::size_t worker) = 0;
+};
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,143 @@
+#include "cli/stream/pipeline.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+#include "cli/common/arguments.h"
+#include "cli/common/threads.h"
+#include "cli/stream/piece_reader.h"
+
+namespace gpucrypt::cli {
+namespace {
+
+// Admits pieces to an ordered stage by their index.
+class Turnstile {
+ public:
+  // Returns false if the pipeline has failed.
+  bool enter(std::uint64_t index) {
+    std::unique_lock lock(mutex_);
+    bell_for(index).wait(lock, [&] { return turn_ == index || closed_; });
+    return !closed_;
+  }
+
+  void leave() {
+    std::unique_lock lock(mutex_);
+    std::condition_variable& next = bell_for(++turn_);
+    lock.unlock();
+    next.notify_all();
+  }
+
+  void close() {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    for (std::condition_variable& bell : bells_) {
+      bell.notify_all();
+    }
+  }
+
+ private:
+  // A bell for each waiting piece, so that a turn wakes one thread and not all.
+  std::condition_variable& bell_for(std::uint64_t index) { return bells_[index % kMostWorkers]; }
+
+  std::mutex mutex_;
+  std::array<std::condition_variable, kMostWorkers> bells_;
+  std::uint64_t turn_ = 0;
+  bool closed_ = false;
+};
+
+class Pipeline {
+ public:
+  Pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
+           std::size_t threads)
+      : reader_(input),
+        stages_(stages),
+        turnstiles_(stages.size()),
+        buffers_(buffers),
+        workers_(std::min<std::uint64_t>(
+            {threads, kMostWorkers, reader_.piece_count().value_or(kMostWorkers)})) {}
+
+  void run() {
+    work(0);
+    helpers_.clear();
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+    reader_.finish();
+  }
+
+ private:
+  void work(std::size_t worker) noexcept {
+    try {
+      BufferPool::Lease buffer(buffers_);
+      bool must_start_helpers = worker == 0;
+      Piece piece;
+      for (piece.data = buffer.data(); reader_.next(piece); piece.data = buffer.data()) {
+        if (must_start_helpers && !piece.last && piece.offset + piece.size >= kPieceSize) {
+          must_start_helpers = false;
+          helpers_ = start_helpers(workers_, [this](std::size_t helper) { work(helper); });
+        }
+        if (!pass_through_stages(piece, worker) || piece.last) {
+          return;
+        }
+        buffer.pin_if_useful();
+      }
+    } catch (...) {
+      fail(std::current_exception());
+    }
+  }
+
+  bool pass_through_stages(Piece& piece, std::size_t worker) {
+    for (std::size_t i = 0; i < stages_.size(); ++i) {
+      const bool ordered = stages_[i]->is_ordered();
+      if (ordered && !turnstiles_[i].enter(piece.index)) {
+        return false;
+      }
+      stages_[i]->process(piece, worker);
+      if (ordered) {
+        turnstiles_[i].leave();
+      }
+    }
+    return true;
+  }
+
+  void fail(const std::exception_ptr& failure) {
+    std::call_once(failed_, [&] { failure_ = failure; });
+    reader_.cancel();
+    for (Turnstile& turnstile : turnstiles_) {
+      turnstile.close();
+    }
+  }
+
+  PieceReader reader_;
+  const std::vector<Stage*>& stages_;
+  std::vector<Turnstile> turnstiles_;
+  BufferPool& buffers_;
+  std::size_t workers_;
+  std::once_flag failed_;
+  std::exception_ptr failure_;
+  Threads helpers_;
+};
+
+}  // namespace
+
+std::size_t thread_limit(const Module& module) {
+  if (const std::optional<std::uint64_t> chosen = parse_number(module.option("threads"))) {
+    return std::max<std::size_t>(*chosen, 1);
+  }
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? static_cast<std::size_t>(CPU_COUNT(&allowed))
+             : std::max(std::thread::hardware_concurrency(), 1U);
+}
+
+void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
+                  std::size_t threads) {
+  threads = static_cast<std::size_t>(tuning("TUNE_WORKERS", static_cast<long>(threads)));
+  Pipeline(input, stages, buffers, threads).run();
+}
+
+}  // namespace gpucrypt::cli

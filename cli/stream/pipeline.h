@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "cli/common/module.h"
+#include "cli/stream/buffer_pool.h"
+#include "cli/stream/input.h"
+#include "cli/stream/piece.h"
+
+namespace gpucrypt::cli {
+
+// The provider's `threads` option as a number.
+std::size_t thread_limit(const Module& module);
+
+// Passes all of `input` through the stages, on at most `threads` threads, the caller's included.
+// An input of one piece starts none. The first exception stops the rest and is thrown here.
+void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
+                  std::size_t threads);
+
+}  // namespace gpucrypt::cli
