@@ -34,7 +34,8 @@ std::vector<std::string_view> split_lines(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) {
     text.remove_prefix(kByteOrderMark.size());
   }
-  std::vector<std::string_view> lines = split(text, '\n');
+  const bool has_newline = text.find('\n') != std::string_view::npos;
+  std::vector<std::string_view> lines = split(text, has_newline ? '\n' : '\r');
   for (std::string_view& line : lines) {
     line = line.substr(0, line.find_last_not_of('\r') + 1);
   }

@@ -22,7 +22,7 @@ std::string_view trim(std::string_view text);
 // The parts between separators. A separator at the very end starts no part.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
-// The lines of a text file, without a byte order mark or the carriage returns of CRLF.
+// The lines of a text file, without a byte order mark or their endings: LF, CRLF or CR.
 std::vector<std::string_view> split_lines(std::string_view text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);

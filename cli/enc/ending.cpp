@@ -46,8 +46,8 @@ std::string describe_invisible_characters(std::string_view password) {
   if (password.starts_with(kByteOrderMark) || looks_like_utf16(password)) {
     text += "\n  The password starts with a byte order mark (BOM), which counts as part of it.";
   }
-  if (password.ends_with('\r')) {
-    text += "\n  The password ends with a carriage return, which counts as part of it.";
+  if (password.find('\r') != std::string_view::npos) {
+    text += "\n  The password holds a carriage return, which counts as part of it.";
   } else if (trim(password) != password) {
     text += "\n  The password starts or ends with white space, which counts as part of it.";
   }

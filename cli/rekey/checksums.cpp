@@ -120,15 +120,19 @@ void ChecksumList::add_line(std::string_view line) {
   if (kept.algorithm == entry->checksum.algorithm && kept != entry->checksum) {
     throw Error(quote(name) + " has another checksum on an earlier line");
   }
+  if (trim(name) != name) {
+    by_trimmed_name_.emplace(trim(name), entry->checksum);
+  }
 }
 
 const Checksum& ChecksumList::find(const Task& task) const {
-  for (fs::path name : {fs::path(task.name), fs::path(task.source).lexically_normal()}) {
-    if (const auto found = by_name_.find(name); found != by_name_.end()) {
-      return found->second;
-    }
-    if (const auto found = by_name_.find(name.replace_extension()); found != by_name_.end()) {
-      return found->second;
+  const fs::path whole = fs::path(task.source).lexically_normal();
+  for (const fs::path& name : {fs::path(task.name), fs::path(task.name).replace_extension(), whole,
+                               fs::path(whole).replace_extension()}) {
+    for (const auto* table : {&by_name_, &by_trimmed_name_}) {
+      if (const auto found = table->find(name); found != table->end()) {
+        return found->second;
+      }
     }
   }
   throw Error(label_ + " has no checksum for " + quote(task.name));

@@ -31,6 +31,8 @@ class ChecksumList {
 
   std::string label_;
   std::unordered_map<std::string, Checksum> by_name_;
+  // For names with white space around them, which is more often a slip than a part of them.
+  std::unordered_map<std::string, Checksum> by_trimmed_name_;
 };
 
 }  // namespace gpucrypt::cli

@@ -127,6 +127,9 @@ void prepare_output(const RekeyRequest& request, const Plan& plan) {
   for (const std::string& path : plan.skipped) {
     warn("skipping " + quote(path) + ", which is not an ordinary file");
   }
+  if (plan.tasks.empty()) {
+    warn("there are no files to move");
+  }
   if (!request.replace) {
     create_folders(request.output);
     for (const std::string& name : plan.empty_folders) {

@@ -71,16 +71,23 @@ class Planner {
     if (lines && list.find('\0') != std::string::npos) {
       throw Error(file.label() + " holds zero bytes: add --null, or save it as UTF-8");
     }
-    for (const std::string_view line : lines ? split_lines(list) : split(list, '\0')) {
-      if (line.empty()) {
-        continue;
-      }
-      if (const std::optional<fs::path> name = path_within(root, line)) {
-        add(line, *name, /*follow_link=*/*name == ".");
-      } else {
-        add_failure(line, "it lies outside " + quote(folder.native()) +
-                              "; list files by their paths from the current folder");
-      }
+    for (const std::string_view entry : lines ? split_lines(list) : split(list, '\0')) {
+      // White space around a typed name is a slip, unless there is such a file.
+      std::error_code ignored;
+      const bool exact = !lines || trim(entry) == entry || fs::exists(entry, ignored);
+      add_listed_path(folder, root, exact ? entry : trim(entry));
+    }
+  }
+
+  void add_listed_path(const fs::path& folder, const fs::path& root, const fs::path& path) {
+    if (path.empty()) {
+      return;
+    }
+    if (const std::optional<fs::path> name = path_within(root, path)) {
+      add(path, *name, /*follow_link=*/*name == ".");
+    } else {
+      add_failure(path, "it lies outside " + quote(folder.native()) +
+                            "; list files by their paths from the current folder");
     }
   }
 

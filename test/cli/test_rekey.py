@@ -167,6 +167,7 @@ SHA256 = hashlib.sha256(OLD_TEXT).hexdigest()
         f"SHA256 (known) = {SHA256}\n",
         f"SHA2-256(./known)= {SHA256}\n",
         f"{SHA256}  known\0",
+        f"{SHA256}  other\r{SHA256}  known  \r",
     ],
 )
 def test_checksum_formats(tmp_path, text):
@@ -263,7 +264,7 @@ def test_two_files_cannot_share_an_output(tmp_path):
 
 def test_a_list_picks_files_within_the_folder(tmp_path):
     (tmp_path / "stray").write_bytes(OLD_FILE)
-    listed = f"./old/known.enc\r\n\n{tmp_path}/old/a/b\nold/../stray\n".encode()
+    listed = f"./old/known.enc \r\n \n\n{tmp_path}/old/a/b\nold/../stray\n".encode()
     result = rekey("-o", "new", "--files-from", "-", "old", stdin=listed, status=1)
     assert failed(result) == ["old/../stray"]
     assert set(plaintexts(tmp_path / "new")) == {"known.enc", "a/b/-dash", "a/b/with space.enc"}
