@@ -1,0 +1,40 @@
+// A key in the form that the kernels read.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+
+#include "ciphers/aes_schedule.h"
+#include "ciphers/gf128.h"
+#include "ciphers/operation.h"
+
+namespace gpucrypt {
+
+struct ExpandedKey {
+  uint32_t words[60];    // AES's round keys, or DES's three keys followed by zeros
+  gf128::Powers powers;  // GCM only; the caller fills it, since it takes an encryption
+
+  // How much of the key, from its start, an operation reads.
+  static constexpr size_t bytes_used(Operation operation) {
+    if (operation.is_des()) {
+      return 32;
+    }
+    return operation.mode == Mode::gcm ? sizeof(ExpandedKey) : sizeof(words);
+  }
+
+  void expand(Operation operation, std::span<const uint8_t> key) {
+    std::memset(words, 0, sizeof(words));
+    if (operation.is_des()) {
+      // Shorter keys repeat: K1 K2 K1, or K1 K1 K1.
+      for (size_t part = 0; part < 3; ++part) {
+        std::memcpy(&words[2 * part], &key[8 * part % key.size()], 8);
+      }
+    } else {
+      aes::expand_key(key.data(), operation.aes_rounds(),
+                      operation.encrypt || operation.uses_counter(), words);
+    }
+  }
+};
+
+}  // namespace gpucrypt

@@ -1,0 +1,127 @@
+// GHASH's field (NIST SP 800-38D). No branch or address depends on an element: carry-less products
+// come from integer multiplications, not from tables.
+#pragma once
+
+#include "ciphers/portability.h"
+
+namespace gpucrypt::gf128 {
+
+// A block read as a big-endian number, most significant word first. Its top bit is the constant
+// term, so shifting right multiplies by x.
+using Element = Block;
+
+// Turns a block into an element, and back.
+GPUCRYPT_INLINE Block convert(const Block& block) {
+  return {{swap_bytes(block.word[0]), swap_bytes(block.word[1]), swap_bytes(block.word[2]),
+           swap_bytes(block.word[3])}};
+}
+
+// With only every fourth bit of each factor set, at most eight ones meet in a column. Their carries
+// stay in the three bits above it, which are masked off.
+GPUCRYPT_INLINE uint64_t carryless_product(uint32_t a, uint32_t b) {
+  constexpr uint64_t kEveryFourth = 0x1111111111111111;
+  uint64_t product = 0;
+  GPUCRYPT_UNROLL
+  for (int phase = 0; phase < 4; ++phase) {
+    uint64_t sum = 0;
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      sum ^= multiply_wide(a & uint32_t(kEveryFourth << i),
+                           b & uint32_t(kEveryFourth << ((phase - i) & 3)));
+    }
+    product |= sum & kEveryFourth << phase;
+  }
+  return product;
+}
+
+// Karatsuba's method: numbers of `Words` words, most significant first, give twice as many.
+template <int Words>
+GPUCRYPT_INLINE void carryless_product(const uint32_t* a, const uint32_t* b, uint32_t* product) {
+  if constexpr (Words == 1) {
+    const uint64_t wide = carryless_product(*a, *b);
+    product[0] = uint32_t(wide >> 32);
+    product[1] = uint32_t(wide);
+  } else {
+    constexpr int kHalf = Words / 2;
+    uint32_t a_sum[kHalf];
+    uint32_t b_sum[kHalf];
+    uint32_t middle[Words];
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < kHalf; ++i) {
+      a_sum[i] = a[i] ^ a[kHalf + i];
+      b_sum[i] = b[i] ^ b[kHalf + i];
+    }
+    carryless_product<kHalf>(a, b, product);
+    carryless_product<kHalf>(a + kHalf, b + kHalf, product + Words);
+    carryless_product<kHalf>(a_sum, b_sum, middle);
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < Words; ++i) {
+      middle[i] ^= product[i] ^ product[Words + i];
+    }
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < Words; ++i) {
+      product[kHalf + i] ^= middle[i];
+    }
+  }
+}
+
+GPUCRYPT_INLINE Element multiply(const Element& a, const Element& b) {
+  uint32_t wide[8];
+  carryless_product<4>(a.word, b.word, wide);
+  // The product of two reversed numbers is one bit short of being reversed itself.
+  GPUCRYPT_UNROLL
+  for (int i = 0; i < 8; ++i) {
+    wide[i] = shift_right(wide[i], i < 7 ? wide[i + 1] : 0, 31);
+  }
+  // x^128 = 1 + x + x^2 + x^7. What those shifts push off the end is folded in first.
+  const auto shifted = [](uint32_t before, uint32_t word) {
+    return shift_right(before, word, 1) ^ shift_right(before, word, 2) ^
+           shift_right(before, word, 7);
+  };
+  wide[4] ^= shifted(wide[7], 0);
+  Element result;
+  GPUCRYPT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    result.word[i] = wide[i] ^ wide[4 + i] ^ shifted(i > 0 ? wide[3 + i] : 0, wide[4 + i]);
+  }
+  return result;
+}
+
+// of[k] is the hash key to the power 2^k, which covers GCM's longest message.
+struct Powers {
+  Element of[32];
+};
+
+GPUCRYPT_INLINE void make_powers(const Element& hash_key, Powers& powers) {
+  powers.of[0] = hash_key;
+  for (int k = 1; k < 32; ++k) {
+    powers.of[k] = multiply(powers.of[k - 1], powers.of[k - 1]);
+  }
+}
+
+// What a hash becomes after `blocks` blocks of zeros. The count is no secret.
+GPUCRYPT_INLINE Element advance(Element hash, const Powers& powers, uint32_t blocks) {
+  GPUCRYPT_NO_UNROLL
+  for (const Element* power = powers.of; blocks != 0; blocks >>= 1, ++power) {
+    if ((blocks & 1) != 0) {
+      hash = multiply(hash, *power);
+    }
+  }
+  return hash;
+}
+
+// x^(2^128 - 2). Each turn takes x^(2^k - 1) to x^(2^(2k + 1) - 1).
+GPUCRYPT_INLINE Element invert(const Element& x) {
+  Element power = x;
+  for (int k = 1; k < 127; k = 2 * k + 1) {
+    Element shifted = power;
+    for (int i = 0; i < k; ++i) {
+      shifted = multiply(shifted, shifted);
+    }
+    power = multiply(shifted, power);
+    power = multiply(multiply(power, power), x);
+  }
+  return multiply(power, power);
+}
+
+}  // namespace gpucrypt::gf128
