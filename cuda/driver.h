@@ -1,0 +1,81 @@
+// The CUDA driver, loaded when first needed. The module links no CUDA library, so it loads on any
+// machine and runs nothing of CUDA's until then.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "cuda/gpu.h"
+
+namespace gpucrypt::gpu {
+
+#define GPUCRYPT_DRIVER_FUNCTIONS(X)             \
+  X(cuCtxGetId)                                  \
+  X(cuCtxPopCurrent)                             \
+  X(cuCtxPushCurrent)                            \
+  X(cuDeviceGet)                                 \
+  X(cuDeviceGetAttribute)                        \
+  X(cuDeviceGetCount)                            \
+  X(cuDeviceGetName)                             \
+  X(cuDevicePrimaryCtxGetState)                  \
+  X(cuDevicePrimaryCtxRetain)                    \
+  X(cuDriverGetVersion)                          \
+  X(cuFuncSetAttribute)                          \
+  X(cuGetErrorName)                              \
+  X(cuGetErrorString)                            \
+  X(cuInit)                                      \
+  X(cuLaunchKernel)                              \
+  X(cuMemAlloc)                                  \
+  X(cuMemFree)                                   \
+  X(cuMemHostRegister)                           \
+  X(cuMemHostUnregister)                         \
+  X(cuMemcpyAsync)                               \
+  X(cuMemsetD8Async)                             \
+  X(cuModuleGetFunction)                         \
+  X(cuModuleLoadData)                            \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
+  X(cuPointerGetAttributes)                      \
+  X(cuStreamCreate)                              \
+  X(cuStreamDestroy)                             \
+  X(cuStreamQuery)                               \
+  X(cuStreamSynchronize)                         \
+  X(cuThreadExchangeStreamCaptureMode)
+
+struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a declarator.
+#define GPUCRYPT_DECLARE_FUNCTION(name) decltype(&::name) name;
+  GPUCRYPT_DRIVER_FUNCTIONS(GPUCRYPT_DECLARE_FUNCTION)
+#undef GPUCRYPT_DECLARE_FUNCTION
+};
+
+// Loads and initialises the driver, or throws the reason why not. One thread at a time.
+void start_driver();
+// Whether driver() may be used, because we or the host program have started CUDA. Starts nothing.
+bool driver_is_started();
+const Driver& driver();
+
+void check(CUresult result, const char* function);
+#define GPUCRYPT_CUDA(function, ...) check(driver().function(__VA_ARGS__), #function)
+
+inline CUdeviceptr device_address(const void* pointer) {
+  return reinterpret_cast<CUdeviceptr>(pointer);
+}
+
+inline uint8_t* to_pointer(CUdeviceptr address) {
+  return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Held by any thread that may call the driver. Exit waits for the permits that are out, and there
+// are none to be had after that, or in the child of a process that had started CUDA.
+class Permit {
+ public:
+  Permit();
+  ~Permit();
+  Permit(const Permit&) = delete;
+  Permit& operator=(const Permit&) = delete;
+
+  static bool available() { return obstacle() == nullptr; }
+};
+
+}  // namespace gpucrypt::gpu

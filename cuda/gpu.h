@@ -1,0 +1,146 @@
+// All that the provider sees of CUDA. Failures are thrown as gpu::Error.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "ciphers/expanded_key.h"
+#include "ciphers/operation.h"
+
+namespace gpucrypt::gpu {
+
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// There is no GPU to use, as opposed to one that has failed.
+struct Absent : Error {
+  using Error::Error;
+};
+
+struct Settings {
+  std::vector<int> devices;  // empty for all
+  size_t pinned_memory = size_t{256} << 20;
+  size_t chunk_size = size_t{4} << 20;
+  unsigned block_size = 0;  // 0 for each kernel's own
+};
+
+constexpr int kAnyDevice = -1;
+
+// Managed memory counts as ordinary or as device memory, whichever the caller says.
+enum class Memory : uint8_t { ordinary, pinned, device, managed };
+
+// What lies at an address, and the range around it of which the same is true.
+struct Location {
+  Memory memory = Memory::ordinary;
+  int device = kAnyDevice;
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
+// Where all the inputs of some pieces lie, or all their outputs.
+struct Side {
+  Memory memory = Memory::ordinary;
+  bool one_allocation = true;  // so that one transfer may span neighbouring pieces
+};
+
+// What the pieces of a launch have in common.
+struct Work {
+  Operation operation;
+  Side input;
+  Side output;
+  bool in_place = false;  // true if any piece is
+};
+
+// A message or a part of one; never empty.
+struct Piece {
+  const uint8_t* in;
+  uint8_t* out;
+  Block iv;
+  Block result;  // set by Slot::finish(): see Operation::has_result()
+  const ExpandedKey* key;
+  size_t message;  // for the caller's use
+  uint32_t size;
+  uint32_t blocks_after;
+};
+
+// The most that one launch takes.
+struct Room {
+  size_t bytes;
+  size_t pieces;
+};
+constexpr size_t kMaxKeysPerLaunch = 64;
+
+// A stream with a pinned buffer and two device buffers: room for one launch in flight. A slot that
+// throws has taken its device out of use, and has stopped touching the caller's memory.
+class Slot {
+ public:
+  // Starts the copies and the kernels. The pieces must last until finish().
+  virtual void submit(const Work& work, std::span<Piece> pieces) = 0;
+  virtual bool is_done() = 0;
+  // Waits, and delivers the output. Returns how many of its bytes went through the pinned buffer.
+  virtual size_t finish() = 0;
+  // Whether the last launch may have written to the caller's memory before finish().
+  virtual bool wrote_directly() const = 0;
+  virtual void release() noexcept = 0;
+
+ protected:
+  ~Slot() = default;
+};
+
+struct ReleaseSlot {
+  void operator()(Slot* slot) const noexcept { slot->release(); }
+};
+using SlotLease = std::unique_ptr<Slot, ReleaseSlot>;
+
+// The GPUs of this process. Thread-safe, and never destroyed.
+class Gpus {
+ public:
+  static Gpus& create(const Settings& settings);
+
+  // Loads the driver, so that locate() can be trusted, but starts no device.
+  virtual void list() = 0;
+  // Starts and tests one device or all. Throws if none of them is usable, or else returns what was
+  // wrong with the others.
+  virtual std::string open(int device) = 0;
+  virtual bool is_open(int device) const = 0;
+  // The devices on which the host program has already started CUDA.
+  virtual std::vector<int> started_by_host() = 0;
+  virtual size_t ready_count() const = 0;
+  virtual std::string describe_devices() = 0;
+  virtual std::string driver_version() = 0;
+  // Never starts CUDA: where nobody has, all memory is ordinary.
+  virtual Location locate(const void* address) = 0;
+
+  virtual Room room(const Work& work) const = 0;
+  // Empty if every slot is busy and `wait` is false. Never wait while holding a slot.
+  virtual SlotLease acquire(int device, bool wait) = 0;
+  virtual size_t pinned_bytes() const = 0;
+  // Wipes the slots that have been idle for so long. Returns whether any other holds secrets.
+  virtual bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept = 0;
+  // Wipes the idle slots now, and the busy ones as they come back.
+  virtual void wipe_all_slots() noexcept = 0;
+
+  // These wait until they are done.
+  virtual void wait_for_stream(int device, uint64_t stream) = 0;
+  virtual void copy(int device, void* to, const void* from, size_t size) = 0;
+  virtual void zero(int device, void* address, size_t size) = 0;
+  virtual void* allocate(Memory memory, size_t size) = 0;
+  virtual void deallocate(void* buffer) noexcept = 0;
+
+ protected:
+  ~Gpus() = default;
+};
+
+// Call in a new child process. If the parent had started CUDA, every later use fails.
+void note_fork() noexcept;
+// Why CUDA can't be used in this process any more, or null.
+const char* obstacle() noexcept;
+
+}  // namespace gpucrypt::gpu
