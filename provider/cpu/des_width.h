@@ -1,0 +1,27 @@
+// Bitsliced DES on the CPU, by vector width.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ciphers/des_schedule.h"
+
+namespace gpucrypt::cpu {
+
+struct DesWidth {
+  const char* name;
+  uint32_t inverted_outputs;  // for des::make_mask()
+  // ECB if `iv` is null, else CBC decryption. `out` is `in` or lies apart from it.
+  void (*crypt)(const des::Schedule& schedule, int passes, const uint8_t* iv, const uint8_t* in,
+                uint8_t* out, size_t size);
+};
+
+extern const DesWidth kDesAvx512;
+extern const DesWidth kDesAvx2;
+extern const DesWidth kDesPortable;
+
+// Those that this CPU can run, widest first.
+std::span<const DesWidth* const> supported_des_widths();
+
+}  // namespace gpucrypt::cpu
