@@ -1,0 +1,46 @@
+// Hands out a job's bytes in order, to CPU workers and GPU lanes alike, so the faster takes more.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "cuda/gpu.h"
+#include "provider/dispatch/job.h"
+
+namespace gpucrypt {
+
+using Pieces = WipedVector<gpu::Piece>;
+
+// The first `size` bytes from `offset` in a message. CBC's chaining block is that of offset 0.
+gpu::Piece make_piece(const Job& job, const ExpandedKey* key, size_t message, size_t offset,
+                      size_t size);
+
+class Cursor {
+ public:
+  // `key` may be null if no GPU will take part.
+  Cursor(const Job& job, const ExpandedKey* key, gpu::Gpus& gpus, int device)
+      : job_(job), key_(key), gpus_(gpus), device_(device) {}
+
+  bool is_exhausted() const { return exhausted_; }
+  // Replaces `pieces` with the next that fit, and returns their bytes. A message that can't be cut
+  // comes whole, and alone if it is too long.
+  size_t claim(gpu::Room room, Pieces& pieces);
+  void deliver(std::span<const gpu::Piece> pieces);
+  void cancel() { exhausted_ = true; }
+
+ private:
+  void save_chain(const uint8_t* end);
+
+  const Job& job_;
+  const ExpandedKey* key_;
+  gpu::Gpus& gpus_;
+  int device_;
+  std::atomic<bool> exhausted_{false};
+
+  std::mutex mutex_;
+  size_t message_ = 0;
+  size_t offset_ = 0;
+  Block chain_{};
+};
+
+}  // namespace gpucrypt

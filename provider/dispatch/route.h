@@ -1,0 +1,39 @@
+// The choice between the CPU and the GPU.
+#pragma once
+
+#include "provider/dispatch/counters.h"
+#include "provider/dispatch/gpu_access.h"
+#include "provider/dispatch/memory_kinds.h"
+
+namespace gpucrypt {
+
+enum class GpuUse : uint8_t {
+  none,
+  preferred,  // once it is ready and has a slot free; the CPU takes the rest, and what fails
+  required,
+};
+
+struct Route {
+  GpuUse gpu = GpuUse::none;
+  bool batched = false;
+  unsigned helpers = 0;
+  Counter cpu_reason = Counter::small;
+  MemoryKinds memory{};
+};
+
+// How busy the process is.
+struct Load {
+  unsigned free_helpers;
+  unsigned direct_jobs;  // those now on the link between pinned memory and the GPU
+};
+
+// An update shorter than this runs on the calling thread, and the engine needn't hear of it.
+size_t shortest_routed(Operation operation, const Options& options);
+
+// Starts the GPU if the job requires it, and throws if that fails.
+Route choose_route(const Job& job, const Options& options, GpuAccess& access, Load load);
+
+// Roughly what one core does in that time.
+size_t cpu_bytes_in(Operation operation, size_t microseconds);
+
+}  // namespace gpucrypt

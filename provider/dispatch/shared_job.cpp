@@ -1,0 +1,264 @@
+#include "provider/dispatch/shared_job.h"
+
+#include <algorithm>
+#include <list>
+#include <optional>
+
+#include "provider/cpu/runner.h"
+
+namespace gpucrypt {
+namespace {
+
+constexpr size_t kKiB = 1024;
+// Short chunks let the threads finish together, and long ones spare the cursor.
+constexpr size_t kShortestCpuMicroseconds = 16;
+constexpr size_t kLongestCpuMicroseconds = 250;
+constexpr size_t kPiecesPerCpuChunk = 256;
+constexpr size_t kShortestGpuChunk = 256 * kKiB;
+constexpr size_t kChunksPerThread = 8;
+// A staging thread copies one chunk while the other is away.
+constexpr size_t kStagingDepth = 2;
+
+unsigned helpers_to_ask(const Route& route, Workers& workers) {
+  const bool optional = route.helpers != 0 && route.gpu != GpuUse::required;
+  return optional && workers.is_backing_off() ? 0 : route.helpers;
+}
+
+}  // namespace
+
+class SharedJob::Participant {
+ public:
+  Participant(SharedJob& shared, bool leading)
+      : shared_(shared), job_(shared.job_), route_(shared.route_), leading_(leading) {
+    // Made now: once a chunk has been claimed, failing to run it fails the job.
+    if (route_.gpu != GpuUse::required) {
+      runner_.emplace(job_.key);
+    }
+  }
+
+  void work() {
+    const Operation operation = job_.key.operation();
+    const size_t shortest = cpu_bytes_in(operation, kShortestCpuMicroseconds);
+    const size_t cpu_chunk = std::clamp(job_.bytes / (kChunksPerThread * (shared_.helpers_ + 1)),
+                                        shortest, cpu_bytes_in(operation, kLongestCpuMicroseconds));
+    while (!shared_.cursor_.is_exhausted() && (leading_ || !shared_.workers_.crowded())) {
+      if (feed_gpu()) {
+        continue;
+      }
+      if (lane_.empty()) {
+        run_on_cpu(cpu_chunk);
+      } else if (should_work_while_waiting()) {
+        run_on_cpu(shortest);
+      } else {
+        retire_oldest();
+      }
+    }
+    while (!lane_.empty()) {
+      retire_oldest();
+    }
+  }
+
+  size_t bytes_done() const { return bytes_done_; }
+
+ private:
+  struct Launch {
+    Pieces pieces;
+    size_t bytes = 0;
+    gpu::SlotLease slot;  // last, so that it has stopped before the pieces go
+  };
+
+  size_t lane_depth() const {
+    if (route_.memory.needs_staging()) {
+      return std::min<size_t>(shared_.streams_, kStagingDepth);
+    }
+    const bool any_device = route_.memory.device == gpu::kAnyDevice;
+    return shared_.streams_ * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
+  }
+
+  gpu::Gpus& gpus() const { return shared_.access_.gpus(); }
+
+  // Returns whether it got anywhere.
+  bool feed_gpu() {
+    const bool required = route_.gpu == GpuUse::required;
+    if (route_.gpu == GpuUse::none || lane_.size() >= lane_depth() ||
+        (!required && !shared_.access_.is_ready())) {
+      spare_.clear();
+      return false;
+    }
+    if (spare_.empty() && !acquire_spare(required && lane_.empty())) {
+      return false;
+    }
+    Launch& launch = spare_.front();
+    launch.bytes = shared_.cursor_.claim(shared_.gpu_chunk(), launch.pieces);
+    if (launch.pieces.empty()) {
+      return true;
+    }
+    shared_.used_slots_ = true;
+    if (attempt(launch, [&] { launch.slot->submit(route_.memory.work, launch.pieces); })) {
+      lane_.splice(lane_.end(), spare_);
+    }
+    spare_.clear();
+    return true;
+  }
+
+  bool acquire_spare(bool wait) {
+    try {
+      if (gpu::SlotLease slot = gpus().acquire(route_.memory.device, wait)) {
+        spare_.emplace_back().slot = std::move(slot);
+      }
+    } catch (const std::exception&) {
+      if (route_.gpu == GpuUse::required) {
+        throw;
+      }
+    }
+    return !spare_.empty();
+  }
+
+  // Where the link is slower than the copying, the time that a lane would wait goes to the cipher.
+  bool should_work_while_waiting() {
+    if (route_.gpu == GpuUse::required || !route_.memory.needs_staging()) {
+      return false;
+    }
+    bool done = true;
+    if (!attempt(lane_.front(), [&] { done = lane_.front().slot->is_done(); })) {
+      lane_.pop_front();
+      return true;
+    }
+    return !done;
+  }
+
+  void retire_oldest() {
+    Launch& launch = lane_.front();
+    if (!attempt(launch, [&] { count(Counter::staged_bytes, launch.slot->finish()); })) {
+      lane_.pop_front();
+      return;
+    }
+    count(Counter::gpu_launches);
+    deliver(launch.pieces, launch.bytes, shared_.gpu_bytes_);
+    // Kept for the next chunk, since this core's cache already holds its buffer.
+    spare_.clear();
+    spare_.splice(spare_.end(), lane_, lane_.begin());
+  }
+
+  // If a step of a launch fails, its pieces go to the CPU, provided that their input is still
+  // whole.
+  template <class Step>
+  bool attempt(Launch& launch, Step step) {
+    try {
+      step();
+      return true;
+    } catch (const std::exception& error) {
+      shared_.access_.note_failure(error);
+      if (route_.gpu == GpuUse::required ||
+          (launch.slot->wrote_directly() && route_.memory.work.in_place)) {
+        throw;
+      }
+    }
+    run_pieces(launch.pieces, launch.bytes);
+    return false;
+  }
+
+  void run_on_cpu(size_t bytes) {
+    const bool could_wake_gpu =
+        leading_ && route_.cpu_reason == Counter::no_gpu && route_.gpu == GpuUse::preferred;
+    const auto start = could_wake_gpu ? Clock::now() : Clock::time_point{};
+    const size_t claimed = shared_.cursor_.claim({bytes, kPiecesPerCpuChunk}, cpu_pieces_);
+    run_pieces(cpu_pieces_, claimed);
+    if (could_wake_gpu) {
+      shared_.access_.charge(Clock::now() - start);
+    }
+  }
+
+  void run_pieces(Pieces& pieces, size_t bytes) {
+    for (gpu::Piece& piece : pieces) {
+      if (job_.whole_gcm_list != nullptr) {
+        runner_->run(job_.messages[piece.message], *job_.whole_gcm_list);
+      } else {
+        runner_->run(piece);
+      }
+    }
+    deliver(pieces, bytes, shared_.cpu_bytes_);
+  }
+
+  void deliver(const Pieces& pieces, size_t bytes, std::atomic<size_t>& share) {
+    shared_.cursor_.deliver(pieces);
+    share += bytes;
+    bytes_done_ += bytes;
+  }
+
+  SharedJob& shared_;
+  const Job& job_;
+  const Route& route_;
+  const bool leading_;
+  size_t bytes_done_ = 0;
+  std::optional<cpu::Runner> runner_;
+  Pieces cpu_pieces_;
+  std::list<Launch> lane_;   // in flight, oldest first
+  std::list<Launch> spare_;  // at most one, holding a slot that has nothing in flight
+};
+
+SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAccess& access,
+                     unsigned streams)
+    : job_(job),
+      route_(route),
+      workers_(workers),
+      access_(access),
+      streams_(streams),
+      helpers_(helpers_to_ask(route, workers)),
+      cursor_(job, route.gpu != GpuUse::none ? &job.key.expanded() : nullptr, access.gpus(),
+              route.memory.device) {
+  if (route.gpu != GpuUse::required && job.whole_gcm_list == nullptr) {
+    cpu::Runner::prepare(job.key);
+  }
+}
+
+Shares SharedJob::run() {
+  const auto start = Clock::now();
+  workers_.run(*this, helpers_);
+  const Shares shares = {cpu_bytes_, gpu_bytes_, used_slots_};
+  // A helper that failed before it claimed anything has done no harm.
+  const bool complete = shares.cpu_bytes + shares.gpu_bytes == job_.bytes;
+  if (failure_ && (!complete || job_.whole_gcm_list != nullptr)) {
+    std::rethrow_exception(failure_);
+  }
+  if (helpers_ != 0 && shares.gpu_bytes == 0) {
+    const double alone = double(leader_time_.count()) * double(job_.bytes);
+    const double together = double((Clock::now() - start).count()) * double(leader_bytes_);
+    workers_.note_outcome(together < 0.9 * alone);
+  }
+  return shares;
+}
+
+void SharedJob::take_part(bool leading) noexcept {
+  const auto start = Clock::now();
+  try {
+    Participant participant(*this, leading);
+    participant.work();
+    if (leading) {
+      leader_bytes_ = participant.bytes_done();
+      leader_time_ = Clock::now() - start;
+    }
+  } catch (...) {
+    if (!has_failed_.exchange(true)) {
+      failure_ = std::current_exception();
+    }
+    if (leading || route_.gpu == GpuUse::required) {
+      cursor_.cancel();
+    }
+  }
+}
+
+gpu::Room SharedJob::gpu_chunk() const {
+  gpu::Room room = access_.gpus().room(route_.memory.work);
+  // Chains need company in their launch, and data on the device has no transfer to overlap.
+  if (job_.key.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
+    return room;
+  }
+  // A staged chunk should still be in the cache when it comes back.
+  const size_t longest = route_.memory.needs_staging() ? room.bytes / 4 : room.bytes;
+  const size_t even = job_.bytes / (kChunksPerThread * (helpers_ + 1));
+  room.bytes = std::min(room.bytes, std::max(std::min(even, longest), kShortestGpuChunk));
+  return room;
+}
+
+}  // namespace gpucrypt

@@ -1,0 +1,61 @@
+// Threads of ours in someone else's process.
+#pragma once
+
+#include <csignal>
+#include <functional>
+#include <mutex>
+
+namespace gpucrypt {
+
+// The cores that this thread may run on, within its cgroup's CPU quota.
+unsigned usable_cores();
+
+// Threads started meanwhile, ours or the driver's, inherit the mask and so never take a signal.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  ~SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+
+ private:
+  sigset_t previous_{};
+};
+
+// Our waits are no place to be cancelled in: other threads would go on using the caller's buffers.
+class CancellationDeferred {
+ public:
+  CancellationDeferred();
+  ~CancellationDeferred();
+  CancellationDeferred(const CancellationDeferred&) = delete;
+  CancellationDeferred& operator=(const CancellationDeferred&) = delete;
+
+ private:
+  int previous_ = 0;
+};
+
+// Starts a detached thread, if the system allows one.
+bool start_thread(const char* name, std::function<void()> body) noexcept;
+
+inline void relax_cpu() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// For locks held for far less time than going to sleep takes.
+inline std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (mutex.try_lock()) {
+      return {mutex, std::adopt_lock};
+    }
+    for (int pause = 0; pause < 4; ++pause) {
+      relax_cpu();
+    }
+  }
+  return std::unique_lock(mutex);
+}
+
+}  // namespace gpucrypt
