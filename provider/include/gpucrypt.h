@@ -17,7 +17,7 @@
 
 /* Counters (uint64_t), for the whole process, from its start or its fork. */
 #define GPUCRYPT_PARAM_GPU_BYTES "gpu_bytes"
-#define GPUCRYPT_PARAM_GPU_UPDATES "gpu_updates"   /* calls that a GPU took part in */
+#define GPUCRYPT_PARAM_GPU_UPDATES "gpu_updates"   /* runs of blocks that a GPU took part in */
 #define GPUCRYPT_PARAM_GPU_LAUNCHES "gpu_launches" /* chunks and batches that a GPU finished */
 #define GPUCRYPT_PARAM_GPU_FAILURES "gpu_failures"
 #define GPUCRYPT_PARAM_STAGED_BYTES "staged_bytes" /* GPU bytes copied through our pinned slots */

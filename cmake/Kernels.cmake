@@ -1,0 +1,67 @@
+# Finds nvcc and cuda.h. Kernels are compiled to a fatbin and loaded through the driver, so CMake's
+# CUDA language and the rest of the toolkit are not needed.
+set(GPUCRYPT_CUDA_ARCHITECTURES "75;80;86;90;100;120"
+    CACHE STRING "GPUs to compile for; the first also gives the PTX for all others")
+set(GPUCRYPT_FATBIN "" CACHE FILEPATH "Another build's kernels.fatbin, to use instead of compiling")
+
+# NVIDIA's PyPI packages lie on the prefix path in a Python build, and in .tools after set-up.
+set(nvcc_hints "")
+string(REPLACE ":" ";" python_path "$ENV{PYTHONPATH}")
+foreach(packages ${CMAKE_PREFIX_PATH} ${python_path} ${PROJECT_SOURCE_DIR}/.tools/cuda)
+  list(APPEND nvcc_hints ${packages}/nvidia/cu13/bin)
+endforeach()
+find_program(GPUCRYPT_NVCC nvcc PATHS /usr/local/cuda/bin ${nvcc_hints})
+if(NOT GPUCRYPT_NVCC)
+  message(FATAL_ERROR "No nvcc found. Run scripts/setup, or set GPUCRYPT_NVCC to its path.")
+endif()
+get_filename_component(nvcc_folder ${GPUCRYPT_NVCC} REALPATH)
+get_filename_component(nvcc_folder ${nvcc_folder} DIRECTORY)
+find_path(GPUCRYPT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_folder}/../include REQUIRED)
+
+add_library(gpucrypt_cuda_headers INTERFACE)
+target_include_directories(gpucrypt_cuda_headers SYSTEM INTERFACE ${GPUCRYPT_CUDA_INCLUDE_DIR})
+
+# Compiles FOLDER/kernels.fatbin for the machine code of ARCHITECTURES and the PTX of PTX.
+function(gpucrypt_compile_kernels folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PTX" "ARCHITECTURES;FLAGS")
+  execute_process(COMMAND ${GPUCRYPT_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
+  # One translation to PTX serves every architecture, since the source has no code for any one.
+  set(codes compute_${arg_PTX})
+  foreach(architecture IN LISTS arg_ARCHITECTURES)
+    if(known MATCHES "sm_${architecture}\n")
+      string(APPEND codes ",sm_${architecture}")
+    endif()
+  endforeach()
+  file(MAKE_DIRECTORY ${folder})
+  file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ciphers/*.h
+       ${PROJECT_SOURCE_DIR}/cuda/kernels/*.h)
+  set(source ${PROJECT_SOURCE_DIR}/cuda/kernels/entry_points.cu)
+  add_custom_command(
+    OUTPUT ${folder}/kernels.fatbin
+    COMMAND ${GPUCRYPT_NVCC} -fatbin -std=c++20 --expt-relaxed-constexpr --threads 0
+            -ccbin ${CMAKE_CXX_COMPILER} -arch=compute_${arg_PTX} -code=${codes}
+            -Xfatbin=-compress-all ${arg_FLAGS} -I${PROJECT_SOURCE_DIR} ${source}
+            -o ${folder}/kernels.fatbin
+    DEPENDS ${source} ${headers}
+    COMMENT "Compiling kernels for ${codes}"
+    VERBATIM)
+endfunction()
+
+# Adds a gpucrypt.so in FOLDER that holds FOLDER/kernels.fatbin.
+function(gpucrypt_add_module target folder)
+  set(embedder ${PROJECT_SOURCE_DIR}/cuda/fatbin.cpp)
+  add_library(${target} MODULE ${embedder} ${folder}/kernels.fatbin)
+  set_source_files_properties(${embedder} PROPERTIES OBJECT_DEPENDS ${folder}/kernels.fatbin)
+  target_compile_definitions(${target} PRIVATE GPUCRYPT_FATBIN="${folder}/kernels.fatbin")
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME gpucrypt
+                                             LIBRARY_OUTPUT_DIRECTORY ${folder})
+  target_link_libraries(${target} PRIVATE gpucrypt_provider gpucrypt_cuda)
+  # nodelete: our threads and exit handlers outlive any one load.
+  target_link_options(
+    ${target} PRIVATE LINKER:-z,nodelete,-z,relro,-z,now,-z,noexecstack,--gc-sections
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/provider/exports.map)
+  if(NOT GPUCRYPT_SANITIZE)
+    # Loading the shared libstdc++ would cost a short-lived program more than all the rest of us.
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  endif()
+endfunction()

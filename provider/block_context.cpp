@@ -1,0 +1,264 @@
+#include "provider/block_context.h"
+
+#include <openssl/core_names.h>
+
+#include "ciphers/counter.h"
+#include "provider/cpu/block.h"
+#include "provider/cpu/runner.h"
+#include "provider/dispatch/engine.h"
+#include "provider/padding.h"
+
+namespace gpucrypt {
+
+BlockContext::BlockContext(const OfferedCipher& offered)
+    : Context(offered), unit_(operation().uses_counter() ? 1 : operation().block_size()) {}
+
+bool BlockContext::init(bool encrypt, Bytes key, Bytes iv) {
+  const Mode mode = operation().mode;
+  buffered_ = 0;
+  // Stock would go on with the other direction's key schedule.
+  if (key.data() == nullptr && key_.is_set() && encrypt != operation().encrypt && unit_ != 1) {
+    key = key_.bytes();
+  }
+  const bool is_new_iv = iv.data() != nullptr && mode != Mode::ecb;
+  Block rewound;
+  if (!is_new_iv && iv_moved_ && mode == Mode::cbc) {
+    rewound = has_iv_ ? original_iv_ : running_iv();
+    iv = bytes_of(rewound).first(unit_);
+  }
+  if (!init_stock(encrypt, key, iv)) {
+    return false;
+  }
+  if (is_new_iv) {
+    original_iv_ = to_block(iv.first(operation().block_size()));
+    has_iv_ = true;
+    iv_moved_ = false;
+  }
+  return true;
+}
+
+bool BlockContext::update_in_general(Output out, Bytes in) {
+  if (is_tls_ && !placement_.uses_device()) {
+    count_cpu_update(Counter::small, in.size());
+    return forward(stock_.cipher().update, out, in);
+  }
+  if (!key_.is_set()) {
+    return host().fail(PROV_R_NO_KEY_SET);
+  }
+  const size_t total = buffered_ + in.size();
+  size_t kept = total % unit_;
+  if (kept == 0 && total != 0 && holds_back_last_block()) {
+    kept = unit_;
+  }
+  const size_t produced = total - kept;
+  if (produced != 0 && (out.room < produced || out.data == nullptr)) {
+    return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
+  }
+  check_usable(out.data, in);
+  if (placement_.uses_device() && (kept != 0 || buffered_ != 0)) {
+    throw std::invalid_argument("with device memory, ECB and CBC take whole blocks only");
+  }
+  if (produced == 0) {
+    std::ranges::copy(in, buffer_.begin() + buffered_);
+    buffered_ = total;
+    *out.written = 0;
+    return true;
+  }
+
+  // All the input is set aside or moved before any output is written, so the two may overlap
+  // freely.
+  const size_t first_size = buffered_ != 0 ? unit_ : 0;
+  const Bytes middle = in.subspan(first_size - buffered_, produced - first_size);
+  Wiped<std::array<uint8_t, 16>> first = buffer_;
+  Wiped<std::array<uint8_t, 16>> rest{};
+  std::ranges::copy(in.first(first_size - buffered_), first.begin() + buffered_);
+  std::ranges::copy(in.last(kept), rest.begin());
+  uint8_t* middle_out = out.data + first_size;
+  const uint8_t* middle_in = without_overlap(middle_out, middle.data(), middle.size());
+  if (first_size != 0) {
+    crypt(first.data(), first.data(), first_size);
+  }
+  if (!middle.empty()) {
+    run_or_give_up(first_size != 0, [&] { crypt(middle_out, middle_in, middle.size()); });
+  }
+  std::copy_n(first.begin(), first_size, out.data);
+  buffer_ = rest;
+  buffered_ = kept;
+  *out.written = produced;
+  return true;
+}
+
+bool BlockContext::one_shot(Output out, Bytes in) {
+  if (!key_.is_set()) {
+    return host().fail(PROV_R_NO_KEY_SET);
+  }
+  check_usable(out.data, in);
+  if (in.empty() || in.size() % unit_ != 0 || out.room < in.size()) {
+    if (placement_.uses_device() && !in.empty()) {
+      throw std::invalid_argument("with device memory, ECB and CBC take whole blocks only");
+    }
+    return forward(stock_.cipher().cipher, out, in);
+  }
+  crypt(out.data, without_overlap(out.data, in.data(), in.size()), in.size());
+  *out.written = in.size();
+  return true;
+}
+
+bool BlockContext::final(Output out) {
+  if (is_tls_) {
+    return forward_final(out);
+  }
+  if (!key_.is_set()) {
+    return host().fail(PROV_R_NO_KEY_SET);
+  }
+  if (buffered_ == 0 && !pads()) {
+    *out.written = 0;
+    return true;
+  }
+  if (placement_.uses_device() || (buffered_ != unit_ && !(operation().encrypt && pads()))) {
+    return host().fail(PROV_R_WRONG_FINAL_BLOCK_LENGTH);
+  }
+  check_usable(out.data, buffer_);
+  if (!operation().encrypt) {
+    return final_decrypt(out);
+  }
+  if (out.room < unit_ || out.data == nullptr) {
+    return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
+  }
+  pad(std::span(buffer_).first(unit_), buffered_);
+  crypt(out.data, buffer_.data(), unit_);
+  buffered_ = 0;
+  *out.written = unit_;
+  return true;
+}
+
+bool BlockContext::final_decrypt(Output out) {
+  crypt(buffer_.data(), buffer_.data(), unit_);
+  size_t size = unit_;
+  if (pads()) {
+    size -= padding_size(std::span(buffer_).first(unit_));
+    if (size == unit_) {
+      return host().fail(PROV_R_BAD_DECRYPT);
+    }
+  }
+  if (out.room < size || (out.data == nullptr && size != 0)) {
+    return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
+  }
+  std::copy_n(buffer_.begin(), size, out.data);
+  buffered_ = 0;
+  *out.written = size;
+  return true;
+}
+
+// In CTR, stock uses up the key stream that it has left over, and takes what ends inside a block.
+void BlockContext::crypt_large(uint8_t* out, const uint8_t* in, size_t size) {
+  if (unit_ != 1) {
+    crypt_blocks(out, in, size);
+    return;
+  }
+  const size_t head = std::min(size, (16 - stock_.get_number(OSSL_CIPHER_PARAM_NUM)) % 16);
+  if (placement_.uses_device()) {
+    if (head != 0) {
+      throw std::invalid_argument(kEndedInsideBlock);
+    }
+    crypt_blocks(out, in, size);
+    obstacle_ = size % 16 != 0 ? kEndedInsideBlock : nullptr;
+    return;
+  }
+  const size_t tail = (size - head) % 16;
+  if (head != 0) {
+    crypt_in_stock(out, in, head, Counter::small);
+  }
+  if (head + tail != size) {
+    run_or_give_up(head != 0, [&] { crypt_blocks(out + head, in + head, size - head - tail); });
+  }
+  if (tail != 0) {
+    crypt_in_stock(out + size - tail, in + size - tail, tail, Counter::small);
+  }
+}
+
+void BlockContext::crypt_blocks(uint8_t* out, const uint8_t* in, size_t size) {
+  if (operation().is_des() && size < shortest_routed_) {
+    const Block iv = running_iv();
+    const Block next = iv_after(iv, in, size, gpu::kAnyDevice);
+    cpu::run_bitsliced(key_, iv, in, out, size);
+    move_iv(next);
+    count_cpu_update(Counter::small, size);
+    return;
+  }
+
+  Block iv{};
+  Block last_output{};
+  gpucrypt_message message = {in, out, size, bytes_of(iv).data(), nullptr, 0, nullptr, 0};
+  const Job job = make_job(message, operation().is_serial() ? &last_output : nullptr);
+  const Engine::Plan plan(job, options());
+  if (plan.is_solo() && !operation().is_des()) {
+    crypt_in_stock(out, in, size, plan.route().cpu_reason);
+    return;
+  }
+  iv = running_iv();
+  const Block next = iv_after(iv, in, size, plan.route().memory.device);
+  plan.run(job, used_gpu_);
+  move_iv(operation().is_serial() ? last_output : next);
+}
+
+Block BlockContext::running_iv() const {
+  Block iv{};
+  if (operation().mode != Mode::ecb) {
+    stock_.get_bytes(OSSL_CIPHER_PARAM_UPDATED_IV, bytes_of(iv).first(operation().block_size()));
+  }
+  return iv;
+}
+
+// Where it can be known beforehand, as it must be if the input is to be written over.
+Block BlockContext::iv_after(const Block& iv, const uint8_t* in, size_t size, int device) const {
+  if (operation().uses_counter()) {
+    return advance_counter(iv, (size + 15) / 16, Mode::ctr);
+  }
+  Block last{};
+  if (operation().mode == Mode::ecb || operation().encrypt) {
+    return last;
+  }
+  if (placement_.input_on_device) {
+    Engine::instance().access().gpus().copy(device, &last, in + size - unit_, unit_);
+    return last;
+  }
+  return to_block({in + size - unit_, unit_});
+}
+
+void BlockContext::move_iv(const Block& iv) {
+  if (operation().mode != Mode::ecb) {
+    stock_.init(operation().encrypt, {}, bytes_of(iv).first(operation().block_size()));
+    iv_moved_ = true;
+  }
+}
+
+bool BlockContext::get_params(OSSL_PARAM* params) const {
+  if (!get_shared_params(params)) {
+    return false;
+  }
+  OSSL_PARAM* iv = iv_moved_ ? OSSL_PARAM_locate(params, OSSL_CIPHER_PARAM_IV) : nullptr;
+  if (iv == nullptr) {
+    return true;
+  }
+  const size_t size = operation().block_size();
+  const int set = iv->data_type == OSSL_PARAM_OCTET_PTR
+                      ? OSSL_PARAM_set_octet_ptr(iv, &original_iv_, size)
+                      : OSSL_PARAM_set_octet_string(iv, &original_iv_, size);
+  return set != 0 || host().fail(PROV_R_FAILED_TO_SET_PARAMETER);
+}
+
+bool BlockContext::set_params(const OSSL_PARAM* params) {
+  for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
+    unsigned value = 0;
+    if (is_named(*param, OSSL_CIPHER_PARAM_PADDING) && OSSL_PARAM_get_uint(param, &value) != 0) {
+      padding_ = value != 0;
+    } else if (is_named(*param, OSSL_CIPHER_PARAM_TLS_VERSION) &&
+               OSSL_PARAM_get_uint(param, &value) != 0) {
+      is_tls_ = value != 0;
+    }
+  }
+  return set_shared_params(params);
+}
+
+}  // namespace gpucrypt

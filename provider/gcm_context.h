@@ -1,0 +1,55 @@
+// GCM. The stock context does everything but large updates: parameters, IVs, TLS records and tags.
+// At a large update the message goes on a detour through the engine, and comes back for its tag.
+#pragma once
+
+#include <memory>
+
+#include "provider/context.h"
+
+namespace gpucrypt {
+
+class GcmContext : public Context {
+ public:
+  explicit GcmContext(const OfferedCipher& offered) : Context(offered) {}
+  GcmContext(const GcmContext& other);
+  GcmContext& operator=(const GcmContext&) = delete;
+  ~GcmContext() = default;
+
+  bool init(bool encrypt, Bytes key, Bytes iv);
+  bool final(Output out);
+  bool get_params(OSSL_PARAM* params) const { return get_shared_params(params); }
+  bool set_params(const OSSL_PARAM* params);
+
+  bool update(Output out, Bytes in) { return feed(stock_.cipher().update, out, in); }
+  bool one_shot(Output out, Bytes in);
+
+ private:
+  struct Detour {
+    std::array<uint8_t, cpu::kGcmMaxIvBytes> iv;
+    size_t iv_size;
+    Wiped<Block> first_counter;
+    Wiped<gf128::Element> hash;  // of all but the `since_resumed` latest bytes
+    // Takes the small updates, from wherever the last large one ended.
+    std::optional<cpu::StockContext> sequel;
+    uint64_t since_resumed;
+  };
+
+  bool feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
+  bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);
+  bool feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
+  void feed_small(uint8_t* out, const uint8_t* in, size_t size, Counter reason);
+  bool can_leave_stock() const;
+  void leave_stock();
+  void collect_sequel();
+  void prepare_for_tag();
+  void return_to_stock();
+  Block counter_at(uint64_t offset) const;
+
+  cpu::GcmLengths lengths_;
+  // Stock's IV parameter is the one in use, and we have seen all that it was fed since.
+  bool is_tracked_ = true;
+  bool is_tls_ = false;
+  std::unique_ptr<Detour> detour_;
+};
+
+}  // namespace gpucrypt
