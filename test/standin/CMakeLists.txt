@@ -1,0 +1,8 @@
+add_library(gpucrypt_standin SHARED devices.cpp kernels.cpp memory.cpp streams.cpp)
+target_link_libraries(gpucrypt_standin PRIVATE gpucrypt_options gpucrypt_cuda_headers
+                                               Threads::Threads)
+# Kernels read shared memory and segments through whichever type suits them.
+target_compile_options(gpucrypt_standin PRIVATE -O1 -fno-strict-aliasing
+                                                -fno-semantic-interposition)
+set_target_properties(gpucrypt_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)

@@ -1,0 +1,37 @@
+// The stand-in device: a libcuda.so.1 that runs the real kernel source on the host, so that all of
+// the module is tested without a GPU. Each stream is a thread. Device memory faults when the host
+// touches it, and any misuse that a real driver would punish aborts the process with a message.
+//
+// Variables, read when the library is loaded:
+//
+//   STANDIN_DEVICES=N        how many GPUs there are (default 1; 0 gives "no device")
+//   STANDIN_START_MS=N       how long cuInit() takes
+//   STANDIN_LAUNCH_US=N      added to each kernel (default 0)
+//   STANDIN_FAIL_CALL=N      the Nth call that can fail does so, once, counting from 1
+//   STANDIN_LOSE_AT_LAUNCH=N the Nth kernel writes half of its output and loses its device for good
+//   STANDIN_WRONG_DEVICE=N   every kernel on that device gets its first byte wrong
+//
+// The known-answer test launches some kernels before any of the caller's: count them with
+// standin_launches(), or use the functions below, which count from the moment they are called.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+
+// How many calls that can fail, and how many kernels, there have been.
+uint64_t standin_calls();
+uint64_t standin_launches();
+uint64_t standin_launches_on(int device);
+
+// The `nth` from now, counting from 1. Zero cancels.
+void standin_fail_call(uint64_t nth);
+void standin_lose_at_launch(uint64_t nth);
+// The name of the call that was last made to fail, or "".
+const char* standin_failed_call();
+
+// Whether these bytes occur anywhere in device memory, or in pinned memory.
+int standin_device_holds(const void* bytes, size_t size);
+int standin_pinned_holds(const void* bytes, size_t size);
+}
