@@ -1,0 +1,103 @@
+"""Each named suite, cut down to small sizes."""
+
+import ctypes.util
+import math
+
+import pytest
+from bench.running import figures, findings, report, suite
+
+from support import paths
+
+LEAKY = paths.BUILD / "leaky" / "gpucrypt.so"
+
+
+def test_scoreboard():
+    section = suite("scoreboard", "--max-size", "32K")
+    assert {(row["call"], row["memory"], row["misaligned"]) for row in section["rows"]} == {
+        *(("update", memory, False) for memory in ("ordinary", "pinned", "device")),
+        ("update", "device", True),
+        *(
+            ("message-list", memory, False)
+            for memory in ("ordinary", "pinned", "device", "pinned-to-device")
+        ),
+    }
+    for row in section["rows"]:
+        for name, figure in figures(row).items():
+            assert figure["checked"] == (not name.startswith("stock"))
+            if name == "gpu" or (name == "auto" and "device" in row["memory"]):
+                assert figure["gpu_share"] == 1
+    names = {name for row in section["rows"] for name in figures(row)}
+    assert "stock-all-cores" in names
+    assert ("libgcrypt" in names) == bool(ctypes.util.find_library("gcrypt"))
+    assert {"AES-256-GCM misaligned", "a plain copy on the device"} <= findings(section).keys()
+
+
+def test_floor_has_every_cipher_and_its_summary_matches_its_rows():
+    section = suite("floor", "--size", "16,1K", "--callers", "1,2", time=0.0005)
+    ciphers = {row["cipher"] for row in section["rows"]}
+    assert len(ciphers) == (16 if section["skipped"] else 18)
+    for name, size, floor, count in [
+        ("updates", 1024, 0.95, 4),
+        ("16-byte updates", 16, 0.8, 4),
+        ("new contexts", 0, 0.7, 2),
+    ]:
+        ratios = [figures(row)["auto"]["ratio"] for row in section["rows"] if row["size"] == size]
+        assert findings(section)[name]["values"] == {
+            "floor": floor,
+            "rows": count * len(ciphers),
+            "under": sum(ratio < floor for ratio in ratios),
+            "worst": min(ratios),
+        }
+
+
+def test_batching_checks_each_callers_own_key():
+    words = ("--cipher", "des-ede3,aes-128-gcm", "--size", "4K", "--callers", "3")
+    section = suite("batching", *words, "--max-size", "512")
+    headline, *others = section["rows"]
+    assert (headline["callers"], len(others)) == (64, 2)
+    assert all(row["own_keys"] and row["figures"][-1]["checked"] for row in section["rows"])
+    on, off = figures(headline)["batched"], figures(headline)["unbatched"]
+    assert on["gpu_share"] == off["gpu_share"] == 1
+    gain = findings(section)["batching"]["values"]["gain"]
+    assert gain == pytest.approx(on["median"] / off["median"])
+
+
+def test_sweep_sets_each_value_in_a_process_of_its_own(tmp_path):
+    stats = tmp_path / "stats"
+    words = ("--max-size", "16K", "--cipher", "aes-128-ctr")
+    (row,) = suite("sweep", *words, stats=stats)["rows"]
+    values = [f"block_size={size}" for size in (64, 128, 256, 512)]
+    assert list(figures(row)) == ["stock", *values]
+    assert all(figures(row)[value]["gpu_share"] == 1 for value in values)
+    assert all(figures(row)[value]["checked"] for value in values)
+    assert len(set(stats.read_text().splitlines())) == 1 + len(values)
+
+
+def test_timing_verdicts_follow_from_welchs_t():
+    # Whether a leak is seen is a matter of timing, so either status is right.
+    words = ("timing", "--max-size", "4K", "--control", LEAKY if LEAKY.exists() else paths.MODULE)
+    results = report(*words, status=None)
+    tests = results["suites"][0]["findings"]
+    assert [test["name"].startswith("control") for test in tests] == [False] * 8 + [True]
+    for test in tests:
+        v = test["values"]
+        variance = v["fixed_variance"] / v["fixed_calls"] + v["random_variance"] / v["random_calls"]
+        assert v["t"] == pytest.approx((v["fixed_mean"] - v["random_mean"]) / math.sqrt(variance))
+        assert test["failed"] == ((abs(v["t"]) > 4.5) != test["name"].startswith("control"))
+    assert results["failures"] == sum(test["failed"] for test in tests)
+
+
+def test_timing_without_a_gpu_claims_nothing():
+    section = suite("timing", device="none")
+    assert section["findings"] == []
+    assert "needs a GPU" in section["skipped"][0]
+
+
+def test_process_runs_openssl_with_and_without_the_provider():
+    section = suite("process", "--max-size", "64K", "--cipher", "des-ede3")
+    (row,) = section["rows"]
+    assert figures(row)["auto"]["checked"]
+    assert figures(row)["auto"]["gpu_share"] == 0
+    (small,) = section["findings"]
+    assert (small["values"]["threads"], small["values"]["cuda_loaded"]) == (1, 0)
+    assert min(small["values"]["stock_mib"], small["values"]["auto_mib"]) > 0
