@@ -25,7 +25,7 @@ struct Circuits {
     const Word t6 = lut3<0x94>(t5, x5, x3);
     const Word t7 = lut3<0x92>(t4, t6, t0);
     const Word t8 = lut3<0x42>(t6, t4, t2);
-    const Word t9 = lut3<0x66>(x2, t3, x1);
+    const Word t9 = lut3<0x66>(t3, t3, x1);
     const Word t10 = lut3<0xB4>(t9, t2, x2);
     const Word t11 = lut3<0x76>(t2, t10, t7);
     const Word t12 = lut3<0x9C>(t11, x2, t8);
@@ -48,8 +48,8 @@ struct Circuits {
   static GPUCRYPT_INLINE SboxOutput<Word> s2(Word x0, Word x1, Word x2, Word x3, Word x4, Word x5) {
     const Word t0 = lut3<0xAE>(x0, x4, x1);
     const Word t1 = lut3<0xA6>(x4, x3, x1);
-    const Word t2 = lut3<0x66>(x2, x0, x5);
-    const Word t3 = lut3<0x66>(t2, x0, x4);
+    const Word t2 = lut3<0x66>(x0, x0, x5);
+    const Word t3 = lut3<0x66>(x0, x0, x4);
     const Word t4 = lut3<0x32>(t2, x5, x3);
     const Word t5 = lut3<0xEC>(t4, x0, x1);
     const Word t6 = lut3<0x74>(t3, x4, t4);
@@ -63,7 +63,7 @@ struct Circuits {
     const Word t14 = lut3<0x60>(t0, t12, t11);
     const Word t15 = lut3<0xC2>(x2, t13, t14);
     const Word t16 = lut3<0x16>(t15, x2, t6);
-    const Word t17 = lut3<0x5A>(t1, t5, t16);
+    const Word t17 = lut3<0x5A>(t1, t16, t16);
     const Word t18 = lut3<0x96>(t5, t14, t8);
     const Word t19 = lut3<0xE2>(t13, t4, x2);
     const Word t20 = lut3<0x06>(t19, t9, x1);
@@ -77,7 +77,7 @@ struct Circuits {
     const Word t0 = lut3<0x42>(x0, x4, x5);
     const Word t1 = lut3<0xC6>(t0, x2, x3);
     const Word t2 = lut3<0xA6>(t1, x4, x1);
-    const Word t3 = lut3<0x66>(x1, x4, x5);
+    const Word t3 = lut3<0x66>(x4, x4, x5);
     const Word t4 = lut3<0x96>(t2, t3, x3);
     const Word t5 = lut3<0xB4>(t1, t4, t3);
     const Word t6 = lut3<0x08>(x0, t5, x1);
@@ -104,17 +104,17 @@ struct Circuits {
   static GPUCRYPT_INLINE SboxOutput<Word> s4(Word x0, Word x1, Word x2, Word x3, Word x4, Word x5) {
     const Word t0 = lut3<0x96>(x3, x2, x1);
     const Word t1 = lut3<0x74>(x4, t0, x2);
-    const Word t2 = lut3<0x66>(x3, x2, x4);
+    const Word t2 = lut3<0x66>(x2, x2, x4);
     const Word t3 = lut3<0x6A>(t2, x1, x3);
-    const Word t4 = lut3<0x5A>(t3, t0, x0);
+    const Word t4 = lut3<0x5A>(t3, x0, x0);
     const Word t5 = lut3<0x9A>(t4, t2, t0);
     const Word t6 = lut3<0xF8>(t5, t2, t4);
-    const Word t7 = lut3<0x3C>(t6, x1, x3);
+    const Word t7 = lut3<0x3C>(t6, x1, t6);
     const Word t8 = lut3<0x9A>(t3, t7, t2);
     const Word t9 = lut3<0x96>(t5, t8, x5);
     const Word t10 = lut3<0x3A>(t1, t4, t8);
     const Word t11 = lut3<0x78>(t10, t9, x5);
-    const Word t12 = lut3<0x66>(t7, t11, t9);
+    const Word t12 = lut3<0x66>(t11, t11, t9);
     const Word t13 = lut3<0x96>(t5, t4, t11);
     const Word t14 = lut3<0x6C>(t7, t13, t9);
     const Word t15 = lut3<0x36>(t7, t13, t9);
@@ -129,9 +129,9 @@ struct Circuits {
     const Word t2 = lut3<0x6A>(t0, x3, x0);
     const Word t3 = lut3<0x68>(t2, x2, x5);
     const Word t4 = lut3<0xC6>(t1, t3, t0);
-    const Word t5 = lut3<0xEE>(t4, t3, x3);
+    const Word t5 = lut3<0xEE>(t3, t3, x3);
     const Word t6 = lut3<0xA2>(t2, x2, x4);
-    const Word t7 = lut3<0x5A>(t5, x2, t6);
+    const Word t7 = lut3<0x5A>(t5, t6, t6);
     const Word t8 = lut3<0x7E>(x0, t7, t1);
     const Word t9 = lut3<0x26>(t5, t2, t7);
     const Word t10 = lut3<0x96>(t9, t0, t1);
@@ -170,12 +170,12 @@ struct Circuits {
     const Word t13 = lut3<0x78>(t11, t0, t12);
     const Word t14 = lut3<0xDA>(t2, t4, t12);
     const Word t15 = lut3<0x1A>(t10, x5, t6);
-    const Word t16 = lut3<0x3C>(t14, t1, t12);
+    const Word t16 = lut3<0x3C>(t14, t1, t14);
     const Word t17 = lut3<0xAE>(t2, t14, t15);
     const Word t18 = lut3<0x96>(t17, t0, x5);
     const Word t19 = lut3<0x96>(t13, t9, t18);
     const Word t20 = lut3<0xA6>(x1, x2, t18);
-    const Word t21 = lut3<0x3C>(t20, t14, x3);
+    const Word t21 = lut3<0x3C>(t20, t14, t20);
     return {{t7, t21, t19, t16}};
   }
 
@@ -194,7 +194,7 @@ struct Circuits {
     const Word t9 = lut3<0x96>(t8, x1, x5);
     const Word t10 = lut3<0xE8>(t9, t5, x2);
     const Word t11 = lut3<0x96>(x0, t0, t10);
-    const Word t12 = lut3<0x88>(t10, x1, t1);
+    const Word t12 = lut3<0x88>(x1, x1, t1);
     const Word t13 = lut3<0xE6>(t12, t5, x4);
     const Word t14 = lut3<0x36>(t7, t13, x2);
     const Word t15 = lut3<0x74>(t1, t13, t5);
@@ -202,7 +202,7 @@ struct Circuits {
     const Word t17 = lut3<0x5E>(t16, t2, t13);
     const Word t18 = lut3<0xE4>(t9, x3, t17);
     const Word t19 = lut3<0x96>(t11, t18, t4);
-    const Word t20 = lut3<0x66>(x3, t3, t4);
+    const Word t20 = lut3<0x66>(t3, t3, t4);
     const Word t21 = lut3<0x96>(t20, t15, t7);
     return {{t19, t11, t21, t14}};
   }
@@ -216,19 +216,19 @@ struct Circuits {
     const Word t3 = lut3<0xA6>(x1, t2, x4);
     const Word t4 = lut3<0x92>(t3, x5, x1);
     const Word t5 = lut3<0x6C>(t4, t2, x3);
-    const Word t6 = lut3<0x3C>(t5, x1, t1);
+    const Word t6 = lut3<0x3C>(t5, x1, t5);
     const Word t7 = lut3<0x82>(t6, t0, t3);
     const Word t8 = lut3<0x96>(t7, t4, x3);
     const Word t9 = lut3<0x2A>(t8, x0, t0);
-    const Word t10 = lut3<0x66>(t4, t6, t9);
+    const Word t10 = lut3<0x66>(t6, t6, t9);
     const Word t11 = lut3<0x9C>(t0, t8, x5);
     const Word t12 = lut3<0x24>(t6, t11, x5);
     const Word t13 = lut3<0xA6>(x1, t12, t3);
     const Word t14 = lut3<0xA6>(t12, t6, x0);
     const Word t15 = lut3<0x96>(t14, t11, t13);
     const Word t16 = lut3<0xD8>(t14, t8, t13);
-    const Word t17 = lut3<0x3C>(t16, x1, x1);
-    const Word t18 = lut3<0x66>(x4, t10, t11);
+    const Word t17 = lut3<0x3C>(t16, x1, t16);
+    const Word t18 = lut3<0x66>(t10, t10, t11);
     return {{t10, t18, t15, t17}};
   }
 };

@@ -23,6 +23,18 @@ Netlist normalize(Netlist netlist) {
   return netlist;
 }
 
+// A gate that ignores an input names another one twice instead, to keep no register waiting.
+Gate without_ignored_input(Gate gate) {
+  for (int k = 0; k < 3; ++k) {
+    Gate flipped = gate;
+    absorb_inversion(flipped, 3, k);
+    if (flipped.table == gate.table) {
+      gate.in[k] = gate.in[(k + 1) % 3];
+    }
+  }
+  return gate;
+}
+
 std::string hex(unsigned value, int digits) {
   std::ostringstream text;
   text << "0x" << std::hex << std::uppercase << std::setfill('0') << std::setw(digits) << value;
@@ -33,12 +45,14 @@ std::string name(int signal) {
   return signal < kInputs ? 'x' + std::to_string(signal) : 't' + std::to_string(signal - kInputs);
 }
 
-std::string expression(const Gate& gate, int arity) {
+std::string lut3_expression(const Gate& gate) {
+  return "lut3<" + hex(gate.table, 2) + ">(" + name(gate.in[0]) + ", " + name(gate.in[1]) + ", " +
+         name(gate.in[2]) + ")";
+}
+
+std::string gate2_expression(const Gate& gate) {
   const std::string a = name(gate.in[0]);
   const std::string b = name(gate.in[1]);
-  if (arity == 3) {
-    return "lut3<" + hex(gate.table, 2) + ">(" + a + ", " + b + ", " + name(gate.in[2]) + ")";
-  }
   const std::array<std::string, 8> by_table = {
       a + " ^ " + a, '~' + a + " & " + b, '~' + b + " & " + a, a + " ^ " + b,
       a + " & " + b, b + " & " + b,       a + " & " + a,       a + " | " + b};
@@ -53,7 +67,10 @@ void write_box(std::ostream& out, const Record& record) {
       << "(Word x0, Word x1, Word x2, Word x3, Word x4, Word x5) {\n";
   int signal = kInputs;
   for (const Gate& gate : netlist.gates) {
-    out << "    const Word " << name(signal++) << " = " << expression(gate, netlist.arity) << ";\n";
+    out << "    const Word " << name(signal++) << " = "
+        << (netlist.arity == 3 ? lut3_expression(without_ignored_input(gate))
+                               : gate2_expression(gate))
+        << ";\n";
   }
   out << "    return {{";
   for (int i = 0; i < kOutputs; ++i) {
