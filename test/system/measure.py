@@ -19,8 +19,8 @@ from system import hosts
 
 DEVICE = "best" if has_real_gpu() else "none"  # never the stand-in
 STOCK = process.stock_environment()
-PAGE_BYTES = 128 * MIB
-HANDSHAKES = 50
+PAGE_BYTES = 64 * MIB
+HANDSHAKES = 30
 TLS_ROUNDS_FACTOR = 5  # the expected difference is small, so it takes more rounds to see
 
 LIBRARY_WORK = (  # cipher, direction, bytes in each call, calls
@@ -133,10 +133,10 @@ def measure_libraries(folder: Path, rounds: int) -> None:
             work = f"{cipher.upper()}: {direction} {size_text(size)}"
             report(program.name, work, size * calls / 1e6, "MB/s", times, stats)
     for program in installed(hosts.PYARROW):
-        data.write_bytes(pattern(64 * MIB))
+        data.write_bytes(pattern(32 * MIB))
         times = time_program(program, [data], stats, rounds)
-        work = "AES-128-GCM: write and read 64 MiB of Parquet"
-        report(program.name, work, 64 * MIB / 1e6, "MB/s", times, stats)
+        work = "AES-128-GCM: write and read 32 MiB of Parquet"
+        report(program.name, work, 32 * MIB / 1e6, "MB/s", times, stats)
 
 
 def main() -> None:

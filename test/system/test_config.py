@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import paths, process
+from support import libcrypto, paths, process
 from support.ciphers import MIB, assert_same, pattern
 from system import hosts
 
@@ -60,3 +60,14 @@ def test_options_may_follow_the_include_line(tmp_path):
 def test_an_include_line_that_outlives_the_package_does_no_harm(tmp_path):
     config = extend_system_config(tmp_path, f".include {tmp_path / 'removed.cnf'}")
     assert len(openssl("rand 16", process.environment(config=config))) == 16
+
+
+@pytest.mark.skipif(libcrypto.VERSION < (3, 5), reason="needs OpenSSL 3.5 or later")
+def test_opaque_keys_fail_cleanly_and_the_documented_remedies_work(env):
+    key = bytes(range(16)).hex()
+    line = f"enc -aes-128-cbc -skeymgmt AES -skeyopt hexraw-bytes:{key} -iv {key}"
+    expected = openssl(line, process.stock_environment(), b"abc")
+    refused = process.run([paths.OPENSSL, *line.split()], env, stdin=b"abc", check=False)
+    assert (refused.returncode, refused.stdout) == (1, b"")
+    assert openssl(f"{line} -propquery provider=default", env, b"abc") == expected
+    assert openssl(line, {**env, "GPUCRYPT_CIPHERS": "des3"}, b"abc") == expected

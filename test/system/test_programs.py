@@ -80,7 +80,7 @@ def test_libraries_give_stock_output(tmp_path, program, backend, work):
     assert backend == "auto" or lines[0]["gpu_bytes"] >= 2 * MIB
 
 
-def test_php_shows_why_the_gpu_failed(tmp_path):
+def test_php_sees_our_errors(tmp_path):
     if not hosts.PHP.is_installed:
         pytest.skip("needs php")
     (tmp_path / "data").write_bytes(pattern(MIB))
@@ -88,4 +88,4 @@ def test_php_shows_why_the_gpu_failed(tmp_path):
     command = [*hosts.PHP.command, "aes-256-ctr", "encrypt", tmp_path / "data", 1]
     result = process.run(command, env, check=False)
     assert result.returncode == 1
-    assert b"GPU" in result.stderr
+    assert b"Provider routines::cipher operation failed" in result.stderr

@@ -37,6 +37,6 @@ def test_three_copies_of_libcrypto_share_one_gpu(tmp_path, stock):
 
 def test_errors_reach_the_copy_that_made_the_call(tmp_path):
     results = run_hosts(tmp_path / "stats", "none")
-    assert "GPU" in results["cryptography"]["error"]
-    assert "GPU" in results["system"]["error"]
+    assert "gpucrypt: " in results["cryptography"]["error"]
+    assert "gpucrypt: " in results["system"]["error"]
     assert "error" in results["pyarrow"]  # it reports the failure without reading the queue
