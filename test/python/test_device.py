@@ -1,11 +1,23 @@
 """The CUDA array interface and pinned buffers, on the GPU or the stand-in."""
 
+import ctypes
 import io
 import itertools
 import random
 
 import pytest
-from python.helpers import FIRST, KEY, LATER, NONCE, Array, reader, seal, to_device, to_host
+from python.helpers import (
+    FIRST,
+    KEY,
+    LATER,
+    NONCE,
+    Array,
+    reader,
+    run_python,
+    seal,
+    to_device,
+    to_host,
+)
 
 import gpucrypt
 from support.ciphers import BY_NAME, KIB, assert_same, pattern
@@ -113,3 +125,83 @@ def test_without_a_gpu_the_error_says_why(cpu):
     for allocate in (cpu.pinned_buffer, cpu.device_buffer):
         with pytest.raises(gpucrypt.Error, match=r"cannot allocate 16 bytes .*cpu"):
             allocate(16)
+
+
+class LateStream:
+    """A stream of the driver's own, whose work lands late."""
+
+    def __init__(self, provider):
+        self.provider, self.cuda = provider, ctypes.CDLL("libcuda.so.1")
+        self.sevens = to_device(provider, b"\7" * 256)
+        context, self.handle = ctypes.c_void_p(), ctypes.c_void_p()
+        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+        self.call("cuCtxPushCurrent_v2", context)
+        self.call("cuStreamCreate", ctypes.byref(self.handle), 1)  # non-blocking
+
+    def call(self, name, *arguments):
+        assert getattr(self.cuda, name)(*arguments) == 0, name
+
+    def __cuda_stream__(self):
+        return 0, self.handle.value
+
+    def late_sevens(self, **overrides):
+        array = to_device(self.provider, bytes(256), **overrides)
+        ends = (
+            ctypes.c_uint64(a.__cuda_array_interface__["data"][0]) for a in (array, self.sevens)
+        )
+        sleep = ctypes.CDLL(None).usleep
+        self.call("cuLaunchHostFunc", self.handle, sleep, ctypes.c_void_p(100_000))
+        self.call("cuMemcpyAsync", *ends, ctypes.c_size_t(256), self.handle)
+        return array
+
+
+@pytest.fixture
+def stream(auto):
+    stream = LateStream(auto)
+    yield stream
+    stream.call("cuStreamSynchronize", stream.handle)
+    stream.call("cuStreamDestroy_v2", stream.handle)
+    stream.call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
+
+
+def test_every_call_waits_for_the_callers_stream(auto, cpu, stream):
+    sevens, own = b"\7" * 256, {"stream": stream.handle.value}
+    gcm = gpucrypt.AesGcm(KEY, provider=auto)
+    ecb = gpucrypt.Cipher("AES-256-ECB", KEY, padding=False, provider=auto)
+    assert gcm.encrypt(stream.late_sevens(), NONCE, stream=stream) == gcm.encrypt(sevens, NONCE)
+    assert ecb.encrypt(stream.late_sevens(**own)) == ecb.encrypt(sevens)
+    assert to_host(auto, stream.late_sevens(**own)) == sevens
+    assert reader(cpu, seal(auto, stream.late_sevens(**own))).read() == sevens
+
+    on_another_stream = to_device(auto, bytes(256))
+    ecb.encrypt_into(stream.late_sevens(**own), on_another_stream)
+    assert to_host(auto, on_another_stream) == ecb.encrypt(sevens)
+
+    file, array = reader(auto, seal(cpu, pattern(300))), stream.late_sevens()
+    file.readinto(array, stream=stream)
+    stream.call("cuStreamSynchronize", stream.handle)
+    assert to_host(auto, array) == pattern(300)[:256]
+
+
+@pytest.mark.standin
+def test_a_gpu_fault_leaves_no_unchecked_plaintext():
+    script = """
+import ctypes, gpucrypt
+from python.helpers import *
+provider, standin = gpucrypt.default_provider(), ctypes.CDLL("libcuda.so.1")
+data = b"\\1" * (FIRST + 9)
+file, out = reader(provider, seal(provider, data)), provider.pinned_buffer(FIRST)
+array = to_device(provider, gpucrypt.AesGcm(KEY).encrypt(data[:FIRST], NONCE))
+tag, array = to_host(provider, array)[-16:], Array(array.buffer, 0, FIRST)
+out[:] = b"\\1" * FIRST
+standin.standin_lose_at_launch(ctypes.c_uint64(1))
+message = lambda: gpucrypt.AesGcm(KEY).decrypt_into(array, out, NONCE, tag)
+for read in (message, lambda: file.readinto(out)):
+    try:
+        read()
+    except gpucrypt.Error as error:
+        print(type(error).__name__, any(out))
+    out[:] = b"\\1" * FIRST
+"""
+    result = run_python("-c", script, backend="gpu", device="standin")
+    assert result.stdout == b"Error False\n" * 2

@@ -49,7 +49,8 @@ def _add_file_routes(app: Flask, store: Store, upload_limit: int) -> None:
         files = store.newest_first()
         if _wants_json():
             return [dataclasses.asdict(file) for file in files]
-        return render_template("files.html", files=files, limit=upload_limit)
+        template = "listing.html" if "listing" in request.args else "files.html"
+        return render_template(template, files=files, limit=upload_limit)
 
     @app.post("/files")
     def upload() -> ResponseReturnValue:

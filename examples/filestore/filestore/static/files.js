@@ -14,11 +14,9 @@ function showLocalTimes() {
 }
 
 async function refreshListing() {
-  const response = await fetch(location.href);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  const listing = page.querySelector("#listing");
-  if (listing) {
-    document.querySelector("#listing").replaceWith(listing);
+  const response = await fetch("?listing", { redirect: "manual" });
+  if (response.ok) {
+    document.querySelector("#listing").innerHTML = await response.text(); // escaped by the server
     showLocalTimes();
   }
 }
