@@ -16,8 +16,7 @@ def saboteur(tmp_path_factory):
         pytest.skip("needs a C compiler")
     library = tmp_path_factory.mktemp("saboteur") / "saboteur.so"
     process.run(["cc", "-shared", "-fPIC", paths.TESTS / "bench" / "saboteur.c", "-o", library])
-    # AddressSanitizer would rather come first among the libraries.
-    return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    return {"LD_PRELOAD": str(library)}
 
 
 @pytest.mark.parametrize(("sabotage", "first_wrong"), [("flip", [4095, 8191]), ("idle", [0, 0])])

@@ -12,7 +12,7 @@ namespace gpucrypt::cli::bench {
 namespace {
 
 constexpr double kWidth = 520;
-constexpr double kLineChartHeight = 380;
+constexpr double kLineChartHeight = 396;
 constexpr double kPlotLeft = 52;
 constexpr double kPlotRight = kWidth - 30;
 constexpr double kPlotTop = 52;
@@ -159,19 +159,32 @@ std::string curve(const Series& series, const LogScale& x, const LogScale& y) {
   return stroke(series, vertices) + marks;
 }
 
+// Auto's curve doesn't show which processor did the work, so its name does.
+std::string legend_name(const Series& series) {
+  if (series.contender != "auto") {
+    return series.name;
+  }
+  const auto share = [](const Point& point) { return point.figure->gpu_share.value_or(0); };
+  const auto [least, most] = std::ranges::minmax(series.points, {}, share);
+  const std::string from = percent(share(least));
+  const std::string to = percent(share(most));
+  return series.name + " (GPU " + (from == to ? to : from + " to " + to) + ")";
+}
+
 std::string legend(const Panel& panel) {
   constexpr double kLetterWidth = 6.5;
   std::string markup;
   double x = 8;
   double y = kPlotBottom + 54;
   for (const Series& series : panel.series) {
-    const double width = 44 + kLetterWidth * static_cast<double>(series.name.size());
+    const std::string name = legend_name(series);
+    const double width = 44 + kLetterWidth * static_cast<double>(name.size());
     if (x + width > kWidth) {
       x = 8;
       y += 16;
     }
     markup += stroke(series, vertex(x, y - 4) + vertex(x + 24, y - 4));
-    markup += label(x + 29, y, series.name, "start", kInk);
+    markup += label(x + 29, y, name, "start", kInk);
     x += width;
   }
   return markup;
