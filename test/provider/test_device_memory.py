@@ -193,7 +193,7 @@ def test_a_pointer_of_the_wrong_kind_is_an_error_and_loses_nothing(backend, gpu,
 def test_a_length_past_the_allocation_is_an_error(gpu):
     context, buffer = gpu.context("AES-128-CTR", bytes(16), bytes(16)), gpu.buffer("device", 4096)
     context.set_memory("device", "device")
-    assert_refused(context, buffer, buffer, 2**30, "memory")
+    assert_refused(context, buffer, buffer, 2**30, "allocation")
 
 
 def test_backend_cpu_refuses_device_memory(gpu):
@@ -238,7 +238,7 @@ def test_partial_overlap_gives_the_right_bytes_or_an_error(gpu, cipher, source_a
     try:
         context.update_at(buffer.address + target_at, buffer.address + source_at, 64 * KIB)
     except OpenSSLError as error:
-        assert "overlap" in str(error)
+        assert "lie apart" in str(error)
     else:
         case.check(buffer.read()[target_at:][: 64 * KIB])
 

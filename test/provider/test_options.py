@@ -18,7 +18,7 @@ PER_PROCESS = {
     "pinned_memory": "32M",
     "chunk_size": "1M",
     "streams": "5",
-    "block_size": "64",
+    "block_size": "96",
 }
 
 
@@ -108,9 +108,10 @@ def test_a_variable_wins_over_the_config(tmp_path):
         ("cpu_width", "sse2", "portable"),
         ("ciphers", "aes-128-cbc,rot13", "rot13"),
         ("ciphers", "aes-128-ofb", "aes-128-ofb"),
-        *(("min_gpu_bytes", text, "MiB") for text in ("64MB", "64kb", "1GB", "1.5M", "1,024")),
-        *(("min_gpu_bytes", text, "MiB") for text in ("-1", "M", "0x10", "1e6", "64M64")),
-        *(("min_gpu_bytes", text, "") for text in (str(2**64), f"{2**44}M", "9" * 5000)),
+        *(("min_gpu_bytes", text, "ambiguous.*KiB") for text in ("64MB", "64kb", "1GB")),
+        *(("min_gpu_bytes", text, "KiB") for text in ("1.5M", "1,024")),
+        *(("min_gpu_bytes", text, "KiB") for text in ("-1", "M", "0x10", "1e6", "64M64")),
+        *(("min_gpu_bytes", text, "1024G") for text in (str(2**64), f"{2**44}M", "9" * 5000)),
         *(("threads", text, "1024") for text in ("0", "1025", "-2", "many", "4.0")),
         *(("devices", text, "all") for text in ("first", "-1", "0;1")),
         ("pinned_memory", "lots", "MiB"),

@@ -193,7 +193,9 @@ def stock() -> Library:
     """OpenSSL's own providers, `legacy` included."""
     library = Library()
     library.provider = library.add_provider("default")
-    library.add_provider("legacy")
+    with mock.patch.dict(os.environ):
+        os.environ.pop("OPENSSL_MODULES", None)  # in a child it names the build, which lacks legacy
+        library.add_provider("legacy")
     return library
 
 
