@@ -247,9 +247,9 @@ class Rewirer {
     }
   }
 
+  Separator pool_;
   Net& circuit_;
   Random& random_;
-  Separator pool_;
 
   int target_ = 0;
   Rows ones_ = 0;  // where the target must be 1
