@@ -101,6 +101,35 @@ def test_a_finished_message_needs_a_new_iv(subject, size):
         context.update(bytes(size))
 
 
+@each_subject(ONE_GCM)
+@pytest.mark.parametrize("size", [48, MIB])
+@pytest.mark.parametrize("first_try", [{}, {"tag": bytes(16)}], ids=["no_tag", "wrong_tag"])
+def test_data_after_a_failed_final_gives_the_right_bytes_or_an_error(subject, size, first_try):
+    case = sample(subject.cipher, size + 64, encrypt=False)
+    context = case.start(subject.library)
+    output = context.update(case.source[:size])
+    context.set(first_try)
+    with pytest.raises(OpenSSLError):
+        context.final()
+    try:
+        output += context.update(case.source[size:])
+    except OpenSSLError as error:
+        assert error.reasons
+    else:
+        case.check(output)
+
+
+@each_subject(ONE_GCM)
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+def test_the_tag_may_come_after_a_final_that_lacked_it(subject, size):
+    case = sample(subject.cipher, size, encrypt=False)
+    context = case.start(subject.library)
+    case.check(context.update(case.source))
+    with pytest.raises(OpenSSLError):
+        context.final()
+    case.finish(context)
+
+
 @each_subject(GCM)
 @both_directions
 def test_small_and_large_updates_mix(subject, encrypt):

@@ -67,13 +67,14 @@ class Script:
         self.cipher = cipher
         self.rng = random.Random(f"{cipher} {seed}")
         self.iv_length = cipher.iv_length
+        self.encrypt = self.rng.random() < 0.5
 
     def steps(self):
         moves = {self.update: 10, self.init: 3, self.final: 2, self.get: 4, self.copy: 2}
         moves |= {self.one_shot: 1, self.padding: 1, self.key_length: 0.3}
         if self.cipher.mode == "GCM":
             moves |= {self.aad: 2, self.tag: 2, self.new_iv_length: 0.5}
-        yield "init", self.key(), self.iv(), self.rng.random() < 0.5
+        yield "init", self.key(), self.iv(), self.encrypt
         for move in self.rng.choices(list(moves), list(moves.values()), k=STEPS):
             yield from move()
 
@@ -97,6 +98,7 @@ class Script:
             iv = self.iv()  # in mid-message, stock would go on from a zeroed counter
         if self.cipher.is_padded and not self.cipher.is_des and encrypt is not None:
             key = self.key()  # stock would keep the other direction's key schedule
+        self.encrypt = self.encrypt if encrypt is None else encrypt
         yield "init", key, iv, encrypt
 
     def update(self):
@@ -113,7 +115,8 @@ class Script:
         yield ("final",)
         if self.cipher.mode == "GCM":
             yield "get", "tag", bytes, 16
-        if self.rng.random() < 0.7:
+        # After a wrong tag, stock would take more data on top of its finished hash.
+        if self.rng.random() < 0.7 or (self.cipher.mode == "GCM" and not self.encrypt):
             yield "init", None, self.iv(), None
 
     def get(self):
