@@ -17,6 +17,8 @@ target_compile_definitions(gpucrypt_cli_common
   PUBLIC GPUCRYPT_COMMAND_VERSION="${PROJECT_VERSION}"
   PRIVATE GPUCRYPT_MODULE_DIR="${GPUCRYPT_MODULE_DIR}")
 
+add_subdirectory(bench)
+
 add_executable(gpucrypt_command
   enc/cipher_options.cpp
   enc/cipher_stage.cpp
@@ -44,13 +46,7 @@ add_executable(gpucrypt_command
 set_target_properties(gpucrypt_command PROPERTIES
   OUTPUT_NAME gpucrypt
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
-target_link_libraries(gpucrypt_command PRIVATE gpucrypt_cli_common)
-
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt")
-  add_subdirectory(bench)
-  target_link_libraries(gpucrypt_command PRIVATE gpucrypt_bench)
-  target_compile_definitions(gpucrypt_command PRIVATE GPUCRYPT_HAS_BENCH)
-endif()
+target_link_libraries(gpucrypt_command PRIVATE gpucrypt_bench gpucrypt_cli_common)
 
 install(TARGETS gpucrypt_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(FILES gpucrypt.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")

@@ -33,9 +33,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"rekey", "move files or folders from one cipher and key to another", rekey_command, true},
     {"info", "say what was found, and whether programs get gpucrypt's ciphers", info_command},
     {"run", "run one program with gpucrypt's ciphers preferred", run_command},
-#ifdef GPUCRYPT_HAS_BENCH
     {"bench", "compare stock OpenSSL, CPU threads and the GPU on this machine", bench_command},
-#endif
 });
 
 std::string help() {

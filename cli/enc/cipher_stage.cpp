@@ -7,10 +7,9 @@ namespace {
 
 // The counter is the whole block, big-endian.
 void add_to_counter(Block& counter, std::uint64_t blocks) {
-  for (auto byte = counter.rbegin(); byte != counter.rend(); ++byte) {
-    blocks += *byte;
-    *byte = static_cast<unsigned char>(blocks);
-    blocks >>= 8;
+  for (std::size_t i = counter.size(); i-- > 0; blocks >>= 8) {
+    blocks += counter[i];
+    counter[i] = static_cast<unsigned char>(blocks);
   }
 }
 

@@ -91,6 +91,8 @@ Trial try_as_ordinary_program() {
   CONF_modules_load_file_ex(nullptr, nullptr, nullptr,
                             CONF_MFLAGS_DEFAULT_SECTION | CONF_MFLAGS_IGNORE_MISSING_FILE);
   trial.errors = take_openssl_errors();
+  // First, since asking for a cipher makes a lone gpucrypt bring in the default provider.
+  trial.rest_works = Digest(EVP_MD_fetch(nullptr, "SHA256", nullptr)) != nullptr;
   std::vector<std::string> offered;
   const auto collect = [](EVP_CIPHER* cipher, void* names) {
     if (is_ours(cipher)) {
@@ -104,7 +106,6 @@ Trial try_as_ordinary_program() {
     const Cipher cipher(EVP_CIPHER_fetch(nullptr, name.c_str(), nullptr));
     (is_ours(cipher.get()) ? trial.ours : trial.not_ours).push_back(name);
   }
-  trial.rest_works = Digest(EVP_MD_fetch(nullptr, "SHA256", nullptr)) != nullptr;
   take_openssl_errors();
   return trial;
 }
