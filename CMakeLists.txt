@@ -36,7 +36,8 @@ target_include_directories(gpucrypt_header INTERFACE provider/include)
 add_library(gpucrypt_options INTERFACE)
 target_compile_features(gpucrypt_options INTERFACE cxx_std_20)
 target_include_directories(gpucrypt_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_options(gpucrypt_options INTERFACE -Wall -Wextra -Wshadow -fstack-protector-strong)
+target_compile_options(gpucrypt_options INTERFACE -Wall -Wextra -Wshadow -fstack-protector-strong
+                                                  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # False alarms in std::string and in explicit_bzero().
   target_compile_options(gpucrypt_options INTERFACE -Wno-restrict -Wno-stringop-overflow)
