@@ -120,7 +120,7 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         arguments.run(arguments)
-    except (gpucrypt.Error, OSError, ValueError) as error:
+    except (gpucrypt.Error, OSError, RuntimeError, ValueError) as error:
         sys.exit(f"error: {error}")
 
 

@@ -175,6 +175,8 @@ def assert_refused(context, target, source, size, cause):
         (("device", "device"), ("pinned", "device")),
         (("host", "device"), ("device", "device")),
         (("device", "host"), ("device", "device")),
+        (("host", "host"), ("device", "host")),
+        (("host", "host"), ("host", "device")),
     ],
     ids="-to-".join,
 )
