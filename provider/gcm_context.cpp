@@ -52,27 +52,33 @@ bool GcmContext::one_shot(Output out, Bytes in) {
   if (in.data() != nullptr) {
     return feed(stock_.cipher().cipher, out, in);
   }
-  prepare_for_tag();
-  return forward(stock_.cipher().cipher, out, in);
+  return end_message([&] { return forward(stock_.cipher().cipher, out, in); });
 }
 
 bool GcmContext::final(Output out) {
-  prepare_for_tag();
-  return forward_final(out);
+  return end_message([&] { return forward_final(out); });
 }
 
-void GcmContext::prepare_for_tag() {
-  if (obstacle_ != nullptr && obstacle_ != kEndedInsideBlock) [[unlikely]] {
+template <class Finish>
+bool GcmContext::end_message(Finish finish) {
+  if (obstacle_ == nullptr && !detour_) [[likely]] {
+    return finish();
+  }
+  if (obstacle_ != nullptr && obstacle_ != kEndedInsideBlock && obstacle_ != kOnlyTagIsLeft) {
     throw std::invalid_argument(obstacle_);
   }
-  if (detour_) [[unlikely]] {
+  if (detour_) {
     return_to_stock();
   }
+  // Stock now has the right tag but the wrong counter, and after a failure it would take more data.
+  const bool finished = finish();
+  obstacle_ = finished ? nullptr : kOnlyTagIsLeft;
+  return finished;
 }
 
 bool GcmContext::feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in) {
   if (out.data == nullptr || in.empty()) {
-    if (detour_ && !in.empty()) {
+    if ((detour_ || obstacle_ == kOnlyTagIsLeft) && !in.empty()) {
       return host().fail(PROV_R_CIPHER_OPERATION_FAILED, "AAD must come before the data");
     }
     if (!forward(function, out, in)) {
@@ -222,7 +228,6 @@ void GcmContext::return_to_stock() {
   stock_.init(operation().encrypt, {}, std::span(detour_->iv).first(detour_->iv_size));
   gcm.put_hash(stock_, detour_->hash, lengths_);
   detour_.reset();
-  obstacle_ = nullptr;
   is_tracked_ = false;
 }
 

@@ -34,6 +34,8 @@ class GcmContext : public Context {
     uint64_t since_resumed;
   };
 
+  static constexpr const char* kOnlyTagIsLeft = "this message has been through a final call";
+
   bool feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
   bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);
   bool feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
@@ -41,7 +43,8 @@ class GcmContext : public Context {
   bool can_leave_stock() const;
   void leave_stock();
   void collect_sequel();
-  void prepare_for_tag();
+  template <class Finish>
+  bool end_message(Finish finish);
   void return_to_stock();
   Block counter_at(uint64_t offset) const;
 

@@ -36,6 +36,10 @@ class PrivateProvider {
     }
     OSSL_LIB_CTX* library = OSSL_LIB_CTX_new();
     OSSL_PROVIDER* mine = library != nullptr ? load(library, name) : nullptr;
+    // Random DES keys come from the generator of their cipher's library context.
+    if (mine != nullptr && std::string_view(name) != "default") {
+      load(library, "default");
+    }
     OSSL_PROVIDER* none = nullptr;
     if (mine == nullptr || !provider_.compare_exchange_strong(none, mine)) {
       if (mine != nullptr) {
