@@ -13,6 +13,7 @@ namespace {
 
 const int kDevices = int(variable("STANDIN_DEVICES", 1));
 
+std::array<CUctx_st, kMaxDevices> contexts = {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}}};
 std::atomic<pid_t> started_in{0};
 std::atomic<bool> initialised{false};
 std::atomic<bool> shut_down{false};
@@ -45,7 +46,7 @@ void shut_down_at_exit() {
 
 }  // namespace
 
-std::array<CUctx_st, kMaxDevices> contexts;
+sigset_t signal_mask;
 
 long variable(const char* name, long fallback) {
   const char* text = std::getenv(name);
@@ -101,6 +102,7 @@ CUresult cuInit(unsigned /*flags*/) {
   pid_t starter = 0;
   if (standin::started_in.compare_exchange_strong(starter, getpid())) {
     ++standin::starting;
+    pthread_sigmask(SIG_SETMASK, nullptr, &standin::signal_mask);
     static_cast<void>(std::atexit(standin::shut_down_at_exit));
     std::this_thread::sleep_for(
         std::chrono::milliseconds(standin::variable("STANDIN_START_MS", 0)));
@@ -196,6 +198,13 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned* flags, int* active) 
   *flags = 0;
   *active = contexts.at(dev).active ? 1 : 0;
   return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* pctx, CUctxCreateParams* /*ctxCreateParams*/, unsigned /*flags*/,
+                     CUdevice dev) {
+  STANDIN_ENTER(enter)
+  *pctx = new CUctx_st{dev};
+  return cuCtxPushCurrent(*pctx);
 }
 
 CUresult cuCtxGetId(CUcontext ctx, unsigned long long* ctxId) {

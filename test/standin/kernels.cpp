@@ -6,6 +6,8 @@
 #include "cuda/kernels/list.h"
 #include "test/standin/state.h"
 
+struct CUmod_st {};
+
 struct CUfunc_st {
   const char* name;
   void (*run)(const gpucrypt::kernels::Launch&, const gpucrypt::kernels::Thread&);
@@ -19,7 +21,12 @@ CUfunc_st functions[] = {GPUCRYPT_KERNELS(STANDIN_FUNCTION)};
 
 const long kLaunchMicroseconds = standin::variable("STANDIN_LAUNCH_US", 0);
 const long kWrongDevice = standin::variable("STANDIN_WRONG_DEVICE", -1);
+CUmod_st ptx_module;
+CUfunc_st faulting_function = {"", nullptr};
 std::atomic<uint64_t> launches{0};
+std::array<std::atomic<uint64_t>, standin::kMaxDevices> launches_on;
+std::atomic<bool> holding{false};
+std::atomic<uint64_t> launches_held{0};
 std::atomic<uint64_t> launch_to_lose{uint64_t(standin::variable("STANDIN_LOSE_AT_LAUNCH", 0))};
 
 struct Grid {
@@ -32,6 +39,12 @@ struct Grid {
 template <class T>
 void wipe(std::vector<T>& data) {
   explicit_bzero(data.data(), data.size() * sizeof(T));
+}
+
+// What a real kernel keeps in registers is on the stack here.
+__attribute__((noinline)) void wipe_stack() {
+  std::array<uint8_t, 32 << 10> frames;
+  explicit_bzero(frames.data(), frames.size());
 }
 
 // Gives the launch addresses that the host can follow, and checks them on the way.
@@ -57,8 +70,13 @@ std::vector<Segment> translate(Launch& launch, CUcontext context) {
 }
 
 void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) {
+  if (holding) {
+    ++launches_held;
+    holding.wait(true);
+    --launches_held;
+  }
   std::this_thread::sleep_for(std::chrono::microseconds(kLaunchMicroseconds));
-  ++context->launches;
+  ++launches_on.at(context->device);
   const bool dying = ++launches == launch_to_lose;
   std::vector<Segment> segments = translate(launch, context);
   std::vector<Block> shared(grid.shared_bytes / sizeof(Block) + 1);
@@ -69,11 +87,12 @@ void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) 
                              reinterpret_cast<uint8_t*>(shared.data())});
     }
   }
-  if (context - standin::contexts.data() == kWrongDevice) {
+  if (context->device == kWrongDevice) {
     segments.front().out[0] ^= 1;
   }
   wipe(segments);
   wipe(shared);
+  wipe_stack();
   if (dying) {
     context->lost = true;
   }
@@ -86,7 +105,14 @@ namespace kernels = gpucrypt::kernels;
 
 uint64_t standin_launches() { return kernels::launches; }
 
-uint64_t standin_launches_on(int device) { return standin::contexts.at(device).launches; }
+uint64_t standin_launches_on(int device) { return kernels::launches_on.at(device); }
+
+void standin_hold_launches(bool hold) {
+  kernels::holding = hold;
+  kernels::holding.notify_all();
+}
+
+uint64_t standin_launches_held() { return kernels::launches_held; }
 
 void standin_lose_at_launch(uint64_t nth) {
   kernels::launch_to_lose = nth != 0 ? kernels::launches + nth : 0;
@@ -95,12 +121,18 @@ void standin_lose_at_launch(uint64_t nth) {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   STANDIN_ENTER(enter_context)
   constexpr uint32_t kFatbinMagic = 0xBA55ED50;
-  *module = nullptr;
-  return std::memcmp(image, &kFatbinMagic, 4) == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
+  const bool is_ptx = std::memcmp(image, ".version", 8) == 0;
+  *module = is_ptx ? &kernels::ptx_module : nullptr;
+  return is_ptx || std::memcmp(image, &kFatbinMagic, 4) == 0 ? CUDA_SUCCESS
+                                                             : CUDA_ERROR_INVALID_IMAGE;
 }
 
-CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule /*hmod*/, const char* name) {
+CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name) {
   STANDIN_ENTER(enter_context)
+  if (hmod == &kernels::ptx_module) {
+    *hfunc = &kernels::faulting_function;
+    return CUDA_SUCCESS;
+  }
   for (CUfunc_st& function : kernels::functions) {
     if (std::strcmp(function.name, name) == 0) {
       *hfunc = &function;
@@ -131,9 +163,13 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned /*gridDimY*/,
   if (gridDimX == 0 || blockDimX == 0) {
     return CUDA_ERROR_INVALID_VALUE;
   }
+  CUcontext context = standin::current_context();
+  if (f == &kernels::faulting_function) {
+    standin::enqueue(hStream, [=] { context->lost = true; });
+    return CUDA_SUCCESS;
+  }
   const kernels::Grid grid = {gridDimX, blockDimX, sharedMemBytes};
   const auto launch = *static_cast<const kernels::Launch*>(kernelParams[0]);
-  CUcontext context = standin::current_context();
   standin::enqueue(hStream, [=] { kernels::run_grid(f, grid, launch, context); });
   return CUDA_SUCCESS;
 }

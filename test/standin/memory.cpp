@@ -65,15 +65,14 @@ void* pointer(CUdeviceptr address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-int holds(bool on_device, const void* bytes, size_t size) {
+size_t bytes_in_use(int device) {
   const std::lock_guard lock(allocations_mutex);
+  size_t bytes = 0;
   for (const auto& [address, allocation] : allocations) {
-    if ((allocation.owner != nullptr) == on_device &&
-        memmem(allocation.contents, allocation.size, bytes, size) != nullptr) {
-      return 1;
-    }
+    bytes +=
+        allocation.owner != nullptr && allocation.owner->device == device ? allocation.size : 0;
   }
-  return 0;
+  return bytes;
 }
 
 }  // namespace
@@ -97,17 +96,10 @@ uint8_t* reach_device(const void* address, size_t size, CUcontext context) {
 
 using standin::pointer;
 
-int standin_device_holds(const void* bytes, size_t size) {
-  return standin::holds(true, bytes, size);
-}
-
-int standin_pinned_holds(const void* bytes, size_t size) {
-  return standin::holds(false, bytes, size);
-}
-
 CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
   STANDIN_ENTER(enter_context)
-  if (bytesize > standin::kDeviceMemory) {
+  if (bytesize + standin::bytes_in_use(standin::current_context()->device) >
+      standin::kDeviceMemory) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   void* reservation = standin::map_memory(standin::reserved_size(bytesize), PROT_NONE);
@@ -142,7 +134,7 @@ CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned /*Flags*/) {
   return CUDA_SUCCESS;
 }
 
-// Never refused, since the caller is about to unmap memory that standin_pinned_holds() would read.
+// Never refused, since the caller is about to unmap the memory, and its address may be used again.
 CUresult cuMemHostUnregister(void* p) {
   standin::remove(reinterpret_cast<uintptr_t>(p));
   return CUDA_SUCCESS;
@@ -182,8 +174,7 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute* att
         *static_cast<unsigned*>(data[i]) = 0;
         break;
       case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-        *static_cast<int*>(data[i]) =
-            found.owner != nullptr ? int(found.owner - standin::contexts.data()) : 0;
+        *static_cast<int*>(data[i]) = found.owner != nullptr ? found.owner->device : 0;
         break;
       case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
         *static_cast<CUdeviceptr*>(data[i]) = found.address;

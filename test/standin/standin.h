@@ -1,6 +1,7 @@
 // The stand-in device: a libcuda.so.1 that runs the real kernel source on the host, so that all of
 // the module is tested without a GPU. Each stream is a thread. Device memory faults when the host
 // touches it, and any misuse that a real driver would punish aborts the process with a message.
+// Each device has 8 GiB. It can't run PTX: such a kernel acts as if it had made an illegal access.
 //
 // Variables, read when the library is loaded:
 //
@@ -31,7 +32,7 @@ void standin_lose_at_launch(uint64_t nth);
 // The name of the call that was last made to fail, or "".
 const char* standin_failed_call();
 
-// Whether these bytes occur anywhere in device memory, or in pinned memory.
-int standin_device_holds(const void* bytes, size_t size);
-int standin_pinned_holds(const void* bytes, size_t size);
+// While `hold` is set, kernels wait instead of running.
+void standin_hold_launches(bool hold);
+uint64_t standin_launches_held();
 }

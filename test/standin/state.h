@@ -5,21 +5,24 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <functional>
 
 #include "test/standin/standin.h"
 
 struct CUctx_st {
+  int device = 0;
   std::atomic<bool> active{false};
   std::atomic<unsigned long long> id{1};
   std::atomic<bool> lost{false};
-  std::atomic<uint64_t> launches{0};
 };
 
 namespace standin {
 
 constexpr int kMaxDevices = 8;
-extern std::array<CUctx_st, kMaxDevices> contexts;
+
+// That of the thread which called cuInit(), from which a real driver's threads would inherit it.
+extern sigset_t signal_mask;
 
 long variable(const char* name, long fallback);
 [[noreturn]] void misuse(const char* what);

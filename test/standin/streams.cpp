@@ -41,6 +41,7 @@ CUresult check_handle(CUstream stream) {
 }
 
 void serve(CUstream stream) {
+  pthread_setname_np(pthread_self(), "standin-stream");
   std::unique_lock lock(stream->mutex);
   for (;;) {
     stream->changed.wait(lock, [&] { return stream->closing || !stream->queue.empty(); });
@@ -87,7 +88,10 @@ CUresult cuStreamCreate(CUstream* phStream, unsigned /*Flags*/) {
   auto* stream = new CUstream_st;
   stream->context = standin::current_context();
   stream->context_id = stream->context->id;
+  sigset_t callers_mask;
+  pthread_sigmask(SIG_SETMASK, &standin::signal_mask, &callers_mask);
   stream->thread = std::thread(standin::serve, stream);
+  pthread_sigmask(SIG_SETMASK, &callers_mask, nullptr);
   const std::lock_guard lock(standin::streams_mutex);
   standin::streams.insert(stream);
   *phStream = stream;
