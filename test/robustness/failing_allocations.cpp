@@ -1,0 +1,136 @@
+// Fails each allocation of the module in turn: heap, mappings and threads, and libcrypto's too.
+#include <dlfcn.h>
+#include <link.h>
+#include <openssl/crypto.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "test/robustness/harness/sweep.h"
+
+// A sanitizer maps memory as it starts, when instrumented code can't run yet.
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
+
+namespace robustness {
+namespace {
+
+uintptr_t module_begin = 0;
+uintptr_t module_end = 0;
+std::atomic<int64_t> countdown{0};
+std::atomic<const char*> refused{""};
+std::atomic<bool> includes_libcrypto{false};
+
+bool is_next(const char* kind) {
+  if (countdown <= 0 || --countdown != 0) {
+    return false;
+  }
+  refused = kind;
+  return true;
+}
+
+// The test, the stand-in device and the C library get all that they ask for.
+UNINSTRUMENTED bool should_refuse(const char* kind, const void* caller) {
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  return address >= module_begin && address < module_end && is_next(kind);
+}
+
+void locate_module() {
+  require(dlopen(module_path().c_str(), RTLD_NOW) != nullptr, "the module");
+  for (const Mapping& mapping : mappings()) {
+    if (mapping.path == module_path()) {
+      module_begin = module_begin != 0 ? module_begin : mapping.begin;
+      module_end = mapping.end;
+    }
+  }
+}
+
+void replace_libcrypto_allocator() {
+  const auto allocate = [](size_t size, const char* /*file*/, int /*line*/) {
+    return includes_libcrypto && is_next("libcrypto") ? nullptr : std::malloc(size);
+  };
+  require(CRYPTO_set_mem_functions(allocate, nullptr, nullptr) == 1, "libcrypto's allocator");
+}
+
+std::string lift() {
+  countdown = 0;
+  return refused.load();
+}
+
+SCENARIO(loading) {
+  locate_module();
+  const Sample sample = Sample::from_arguments();
+  sweep([&](uint64_t nth) {
+    countdown = int64_t(nth);
+    const std::unique_ptr<Library> library = Library::try_load();
+    const std::string fault = lift();
+    const Outcome outcome =
+        library ? try_sample(*library, sample) : Outcome{"error", take_errors()};
+    outcome.record()
+        .add("fault", fault)
+        .add("afterwards", try_sample(Library(), sample).verdict)
+        .print();
+    return !fault.empty();
+  });
+}
+
+// `phase` is "start" to include the GPU's, or "work".
+SCENARIO(working) {
+  replace_libcrypto_allocator();
+  locate_module();
+  const Library library;
+  const Sample sample = Sample::from_arguments();
+  const bool is_started = text_argument("phase") == "work";
+  take_errors();  // The queue is made on first use, and must be there to take the failure.
+  includes_libcrypto = true;
+  sweep([&](uint64_t nth) {
+    if (is_started) {
+      library.start_gpus();
+    }
+    return report_with_fault(
+        library, sample, [&] { countdown = int64_t(nth); }, lift);
+  });
+}
+
+}  // namespace
+}  // namespace robustness
+
+#define REFUSED(kind) robustness::should_refuse(kind, __builtin_return_address(0))
+#define NEXT(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's are reserved.
+UNINSTRUMENTED void* mmap(void* address, size_t size, int protection, int flags, int file,
+                          off_t offset) noexcept {
+  if (REFUSED("mapping")) {
+    errno = ENOMEM;
+    return MAP_FAILED;
+  }
+  return NEXT(mmap)(address, size, protection, flags, file, offset);
+}
+
+UNINSTRUMENTED int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                  void* (*body)(void*), void* argument) noexcept {
+  return REFUSED("thread") ? EAGAIN : NEXT(pthread_create)(thread, attributes, body, argument);
+}
+
+#if ROBUSTNESS_SANITIZED
+// Here the module shares the C++ library, and the sanitizer has malloc().
+void* operator new(size_t size) {
+  void* memory = REFUSED("heap") ? nullptr : std::malloc(size);
+  return memory != nullptr ? memory : throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+#else
+extern "C" void* __libc_malloc(size_t size);
+extern "C" void* __libc_memalign(size_t alignment, size_t size);
+
+void* malloc(size_t size) noexcept { return REFUSED("heap") ? nullptr : __libc_malloc(size); }
+
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return REFUSED("heap") ? nullptr : __libc_memalign(alignment, size);
+}
+#endif
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

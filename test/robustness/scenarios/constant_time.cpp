@@ -1,0 +1,88 @@
+// Marks secrets as undefined, so that valgrind reports each branch and address that they decide.
+#if __has_include(<valgrind/memcheck.h>)
+#include <valgrind/memcheck.h>
+#endif
+
+#include <algorithm>
+
+#include "provider/padding.h"
+#include "test/robustness/harness/trial.h"
+
+namespace robustness {
+namespace {
+
+#ifdef VALGRIND_MAKE_MEM_UNDEFINED
+void classify(Bytes& bytes) { VALGRIND_MAKE_MEM_UNDEFINED(bytes.data(), bytes.size()); }
+
+// Returns whether every byte had been derived from a secret.
+bool declassify(Bytes& bytes) {
+  Bytes undefined_bits(bytes.size());
+  require(VALGRIND_GET_VBITS(bytes.data(), undefined_bits.data(), bytes.size()) == 1, "valgrind");
+  VALGRIND_MAKE_MEM_DEFINED(bytes.data(), bytes.size());
+  return std::ranges::count(undefined_bits, 0) == 0;
+}
+#else
+void classify(Bytes& /*bytes*/) { skip("was built without valgrind's headers"); }
+bool declassify(Bytes& /*bytes*/) { return false; }
+#endif
+
+void run_with_secrets(const Library& library, const char* cipher, bool encrypt, size_t size) {
+  Sample sample(cipher, encrypt, size);
+  classify(sample.key);
+  classify(sample.input);
+  Bytes output(size);
+  const Context context = sample.start(library);
+  require(update(context, output.data(), sample.input.data(), size), "an update");
+  if (sample.is_gcm() && encrypt) {
+    int written = 0;
+    require(EVP_CipherFinal_ex(context.get(), output.data(), &written) == 1, "a tag");
+  }
+  const bool was_tracked = declassify(output);
+  require(output == sample.output, "stock's output");
+  library.status().add("cipher", cipher).add("tracked", was_tracked ? 1 : 0).print();
+}
+
+SCENARIO(secret_des) {
+  const Library library;
+  for (const size_t size : {4 * kKiB, 5 * kKiB + 8}) {
+    run_with_secrets(library, "DES-EDE3-ECB", true, size);
+    run_with_secrets(library, "DES-EDE3-CBC", false, size);
+    run_with_secrets(library, "DES-EDE-ECB", false, size);
+  }
+}
+
+// Our share of AES is the key schedule for the GPU, and joining the parts of a GCM hash.
+SCENARIO(secret_aes) {
+  const Library library;
+  const size_t size = number_argument("size");
+  run_with_secrets(library, "AES-128-GCM", true, size);
+  run_with_secrets(library, "AES-192-CBC", false, size);
+  run_with_secrets(library, "AES-256-GCM", false, size);
+}
+
+SCENARIO(secret_padding) {
+  for (const size_t size : {8, 16}) {
+    Bytes block(size, 5);
+    classify(block);
+    Bytes padding = {uint8_t(gpucrypt::padding_size(block))};
+    const bool was_tracked = declassify(padding);
+    require(padding[0] == 5, "the padding's size");
+    Record().add("tracked", was_tracked ? 1 : 0).print();
+  }
+}
+
+// The control. The module has to branch on whether the padding was valid, to say so.
+SCENARIO(padding_verdict) {
+  const Library library;
+  Sample sample("AES-128-ECB", false, 16);
+  const Context context = sample.start(library);
+  int written = 0;
+  classify(sample.input);
+  EVP_CIPHER_CTX_set_padding(context.get(), 1);
+  EVP_CipherUpdate(context.get(), sample.output.data(), &written, sample.input.data(), 16);
+  const bool is_valid = EVP_CipherFinal_ex(context.get(), sample.output.data(), &written) == 1;
+  Record().add("valid", is_valid ? 1 : 0).print();
+}
+
+}  // namespace
+}  // namespace robustness

@@ -1,0 +1,88 @@
+"""Valgrind follows keys and data, and finds no branch or address of ours that depends on them."""
+
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from robustness.running import attempt, command, environment, not_sanitized, records_of
+
+from support.ciphers import KIB, MIB
+from support.machine import cpu_widths
+
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind"),
+    not_sanitized("can't run under valgrind"),
+]
+
+
+def culprit(error):
+    """The first frame that isn't in a string function, which only does as its caller asks."""
+    for frame in error.find("stack"):
+        library = Path(frame.findtext("obj", "")).name
+        if not library.startswith(("vgpreload", "libc.so")):
+            return library, frame.findtext("fn")
+    return "", None
+
+
+@pytest.fixture
+def track(tmp_path):
+    """Gives a scenario's records, and the functions in each library that secrets steered."""
+
+    def run_tracked(scenario, env, **arguments):
+        log = tmp_path / "valgrind.xml"
+        options = ["--xml=yes", f"--xml-file={log}", "--error-limit=no", "--num-callers=4"]
+        records = records_of(attempt(["valgrind", *options, *command(scenario, **arguments)], env))
+        steered = {}
+        for error in ElementTree.parse(log).iter("error"):
+            if not error.findtext("kind").startswith("Leak"):
+                library, function = culprit(error)
+                steered.setdefault(library, set()).add(function)
+        return records, steered
+
+    return run_tracked
+
+
+def assert_constant_time(records, steered, library="gpucrypt.so"):
+    assert all(record["tracked"] for record in records), "valgrind lost the secrets on the way"
+    assert library not in steered, steered[library]
+
+
+@pytest.mark.parametrize("width", ["avx2", "portable"])
+def test_bitsliced_des(track, width):
+    if width not in cpu_widths():
+        pytest.skip(f"this CPU lacks {width}")
+    assert_constant_time(*track("secret_des", environment("cpu", cpu_width=width)))
+
+
+@pytest.mark.full
+def test_gcm_on_several_threads(track):
+    assert_constant_time(*track("secret_aes", environment("cpu", threads=2), size=2 * MIB))
+
+
+@pytest.mark.full
+@pytest.mark.standin
+def test_the_hosts_share_of_aes_on_the_gpu(track):
+    records, steered = track("secret_aes", environment("gpu"), size=KIB)
+    assert records[-1]["gpu_bytes"] == 3 * KIB
+    assert "gpucrypt.so" not in steered, steered["gpucrypt.so"]
+    assert "libcuda.so.1" in steered, "the kernels' table lookups depend on secrets, and must show"
+
+
+@pytest.mark.full
+@pytest.mark.standin
+def test_the_source_of_the_des_kernels(track):
+    records, steered = track("secret_des", environment("gpu"))
+    assert records[-1]["cpu_bytes"] == 0
+    assert_constant_time(records, steered)
+    assert_constant_time(records, steered, "libcuda.so.1")
+
+
+@pytest.mark.full
+def test_the_padding_check(track):
+    assert_constant_time(*track("secret_padding", environment()), "robustness")
+
+
+def test_a_branch_on_a_secret_is_found(track):
+    _, steered = track("padding_verdict", environment("cpu"))
+    assert "gpucrypt.so" in steered

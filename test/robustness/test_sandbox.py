@@ -1,0 +1,57 @@
+"""A little work asks nothing of the system. Each test has a larger twin that must be caught."""
+
+import signal
+
+import pytest
+from robustness.running import attempt, command, environment, not_sanitized, run
+
+from support import paths, process
+from support.ciphers import KIB, MIB
+
+pytestmark = not_sanitized("makes system calls and threads of its own")
+
+
+@pytest.mark.parametrize(
+    ("awake", "memory"), [(False, "ordinary"), (True, "ordinary"), (True, "pinned")]
+)
+def test_small_aes_updates_make_no_system_call(awake, memory):
+    env = environment(threads=4, min_gpu_bytes=0)
+    (record,) = run("without_system_calls", env, size=64 * KIB, awake=awake, memory=memory)
+    assert record["counted"] == record["bytes"] > 24 * 128 * KIB
+
+
+def test_a_large_update_is_caught_making_one():
+    words = command("without_system_calls", size=8 * MIB, awake=False)
+    assert attempt(words, environment(threads=4)).returncode == -signal.SIGSYS
+
+
+@pytest.fixture
+def encrypt(tmp_path):
+    """Gives the result of `openssl enc` on 1 KiB, with the dynamic loader's log on stderr."""
+
+    def encrypt_with(backend, cipher):
+        (tmp_path / "in").write_bytes(bytes(KIB))
+        config = process.write_config(tmp_path / "openssl.cnf")
+        env = environment(
+            backend, variables={"LD_DEBUG": "libs,files"}, config=config, stats=tmp_path / "stats"
+        )
+        words = [paths.OPENSSL, "enc", cipher, "-pbkdf2", "-k", "secret", "-in", tmp_path / "in"]
+        return attempt(command("without_threads", command="\t".join(map(str, words))), env)
+
+    return encrypt_with
+
+
+@pytest.mark.parametrize("cipher", ["-des-ede3", "-aes-128-ctr", "-aes-256-cbc"])
+def test_encrypting_1_kib_starts_no_thread_and_never_looks_for_the_driver(
+    encrypt, cipher, tmp_path
+):
+    result = encrypt("auto", cipher)
+    assert result.returncode == 0
+    assert process.read_stats(tmp_path / "stats")[0]["cpu_bytes"] >= KIB
+    assert b"libcuda" not in result.stderr
+
+
+def test_using_the_gpu_is_caught_doing_both(encrypt):
+    result = encrypt("gpu", "-des-ede3")
+    assert result.returncode == -signal.SIGSYS
+    assert b"libcuda" in result.stderr

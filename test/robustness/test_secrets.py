@@ -1,0 +1,84 @@
+"""Keys and plaintext don't outlive their use. Every search first finds them while they are live."""
+
+import random
+
+import pytest
+from robustness.running import assert_right_on_gpu, environment, not_sanitized, on_both_devices, run
+
+from support.ciphers import KIB, MIB
+
+pytestmark = not_sanitized("has too large an address space to search")
+CIPHERS = [
+    "DES-EDE3-ECB",
+    "DES-EDE3-CBC",
+    "AES-128-ECB",
+    "AES-192-CBC",
+    "AES-256-CTR",
+    "AES-256-GCM",
+]
+
+
+def search(scenario, backend="gpu", device="standin", **arguments):
+    rng = random.Random(1)
+    # Binding a symbol lazily saves the vector registers on the stack, whatever they hold.
+    env = environment(backend, device, {"LD_BIND_NOW": 1}, threads=4, chunk_size="128K")
+    return run(
+        scenario, env, key=rng.randbytes(32).hex(), plaintext=rng.randbytes(16).hex(), **arguments
+    )
+
+
+def search_host(backend, size, device="standin"):
+    records = search("host_leftovers", backend, device, ciphers=",".join(CIPHERS), size=size)
+    assert [record["cipher"] for record in records] == CIPHERS
+    return records
+
+
+def assert_gone_from_host(records):
+    for record in records:
+        assert "key:host" in record["in_use"]
+        assert record["freed"] == "", record["cipher"]
+
+
+# Not the smallest DES updates: they go to stock, which leaves its last block on the stack.
+@pytest.mark.parametrize("size", [5 * KIB, 2 * MIB], ids=["caller", "workers"])
+def test_the_cpu_leaves_nothing_in_host_memory(size):
+    assert_gone_from_host(search_host("cpu", size))
+
+
+@on_both_devices
+@pytest.mark.parametrize("size", [5 * KIB, 272 * KIB], ids=["batched", "chunked"])
+def test_the_gpu_leaves_nothing_in_host_memory(device, size):
+    records = search_host("gpu", size, device)
+    assert_right_on_gpu(records[-1])
+    assert_gone_from_host(records)
+
+
+@on_both_devices
+@pytest.mark.parametrize("size", [5 * KIB, 272 * KIB], ids=["batched", "chunked"])
+def test_slots_are_wiped_when_freed_and_when_idle(device, size):
+    for record in search(
+        "slot_leftovers", device=device, ciphers="DES-EDE3-ECB,AES-256-GCM", size=size
+    ):
+        assert_right_on_gpu(record)
+        # A real driver may have memory of its own in use. All of the stand-in's is ours.
+        allowed = {"used:pinned", "used:device"} if device == "gpu" else set()
+        assert set(record["freed"].split()) <= allowed
+
+
+@pytest.mark.standin
+def test_pinned_slots_are_wiped_even_if_their_device_is_lost():
+    (record,) = search("leftovers_of_a_lost_device", cipher="AES-128-CTR", size=272 * KIB)
+    assert record["freed"] == ""
+
+
+@on_both_devices
+def test_pinned_slots_stay_out_of_children(device):
+    slots = search("slot_privacy", device=device, cipher="AES-128-ECB", size=272 * KIB)
+    assert not any(slot["mapped_in_child"] for slot in slots)
+
+
+def test_pinned_slots_stay_out_of_core_dumps():
+    for slot in search("slot_privacy", cipher="AES-128-ECB", size=272 * KIB):
+        if "dd" not in slot["control_flags"].split():
+            pytest.skip("this kernel doesn't show which mappings it leaves out of core dumps")
+        assert "dd" in slot["flags"].split()
