@@ -66,7 +66,9 @@ def test_the_hosts_share_of_aes_on_the_gpu(track):
     records, steered = track("secret_aes", environment("gpu"), size=KIB)
     assert records[-1]["gpu_bytes"] == 3 * KIB
     assert "gpucrypt.so" not in steered, steered["gpucrypt.so"]
-    assert "libcuda.so.1" in steered, "the kernels' table lookups depend on secrets, and must show"
+    # The AES kernels' table lookups depend on secrets, and must show. GHASH has none.
+    assert "Aes" in str(steered["libcuda.so.1"])
+    assert "Ghash" not in str(steered["libcuda.so.1"])
 
 
 @pytest.mark.full

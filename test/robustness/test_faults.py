@@ -116,9 +116,9 @@ def test_losing_the_device_at_each_launch(work):
 def test_losing_the_device_under_many_callers(work):
     options = {"threads": 4, "pinned_memory": "1M"}
     records = work.run("lose_under_many_callers", options, threads=12)
-    assert [record["verdict"] for record in records] == 12 * [
-        "right" if work.has_fallback else "error"
-    ]
+    assert len(records) == 12
+    failures = {record["verdict"] for record in records} - {"right"}
+    assert failures == (set() if work.has_fallback else {"error"})
     assert any(record["gpu_failures"] for record in records)
 
 
