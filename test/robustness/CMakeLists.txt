@@ -2,7 +2,14 @@ add_library(robustness_harness STATIC harness/cuda_memory.cpp harness/library.cp
                                       harness/process.cpp harness/scenario.cpp harness/trial.cpp)
 target_link_libraries(robustness_harness PUBLIC gpucrypt_options gpucrypt_header
                       gpucrypt_cuda_headers OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(robustness_harness PUBLIC -O1)
+# These programs take longer to optimise than to run.
+if(GPUCRYPT_SANITIZE)
+  target_compile_options(robustness_harness PUBLIC -O0)
+else()
+  target_compile_options(robustness_harness PUBLIC -O1)
+  # It holds a copy of the module's padding check, in which an optimiser might put a branch.
+  set_source_files_properties(scenarios/constant_time.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endif()
 
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.cpp)
 add_executable(robustness ${scenarios})

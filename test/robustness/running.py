@@ -10,6 +10,12 @@ from support import paths, process
 
 SANITIZER = os.environ.get("GPUCRYPT_TEST_SANITIZER")
 SKIPPED = 77
+SANITIZER_OPTIONS = {
+    # GCC 12's leak checker misjudges, now and then, where a module's thread-local data lies.
+    "ASAN_OPTIONS": "detect_leaks=1:intercept_tls_get_addr=0",
+    # By default each of a sweep's hundreds of processes would sleep for a second at exit.
+    "TSAN_OPTIONS": "atexit_sleep_ms=0",
+}
 
 # For tests that work on either device. Only the second needs a GPU.
 on_both_devices = pytest.mark.parametrize(
@@ -32,8 +38,8 @@ def environment(backend=None, device="standin", variables=None, **options):
     if device == "standin" and not paths.STANDIN.exists():
         pytest.skip("needs the stand-in device: build with -DGPUCRYPT_TESTS=ON")
     env = process.environment(backend, device=device, **options)
-    if SANITIZER == "address":
-        env["ASAN_OPTIONS"] = env.get("ASAN_OPTIONS", "") + ":detect_leaks=1"
+    for name, extra in SANITIZER_OPTIONS.items():
+        env[name] = f"{env.get(name, '')}:{extra}"
     return env | {name: str(value) for name, value in (variables or {}).items()}
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from robustness.running import attempt, command, environment, not_sanitized, records_of
 
+from robustness.running import attempt, command, environment, not_sanitized, records_of
 from support.ciphers import KIB, MIB
 from support.machine import cpu_widths
 

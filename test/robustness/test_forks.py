@@ -1,6 +1,7 @@
 """A child of any fork gives right bytes and never hangs, whatever its parent was doing."""
 
 import pytest
+
 from robustness.running import (
     assert_right_on_gpu,
     attempt,
@@ -9,7 +10,6 @@ from robustness.running import (
     on_both_devices,
     run,
 )
-
 from support import paths, process
 from support.ciphers import KIB, MIB
 

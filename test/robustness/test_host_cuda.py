@@ -1,8 +1,8 @@
 """A host program that uses CUDA itself keeps what it had, and can't make us give wrong bytes."""
 
 import pytest
-from robustness.running import assert_right_on_gpu, environment, on_both_devices, run
 
+from robustness.running import assert_right_on_gpu, environment, on_both_devices, run
 from support.ciphers import KIB, MIB
 
 MESSAGE = {"cipher": "DES-EDE3-CBC", "size": 256 * KIB}

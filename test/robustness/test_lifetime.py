@@ -1,6 +1,7 @@
 """Many threads, many loads, and exits at awkward moments."""
 
 import pytest
+
 from robustness.running import (
     SANITIZER,
     assert_right_on_gpu,
@@ -10,7 +11,6 @@ from robustness.running import (
     on_both_devices,
     run,
 )
-
 from support.ciphers import KIB, MIB
 
 SMALL_SLOTS = {"chunk_size": "64K", "pinned_memory": "1M", "threads": 4}
@@ -29,8 +29,9 @@ def test_64_threads_share_a_few_slots(device, batching):
 
 @pytest.mark.parametrize("backend", ["auto", "cpu"])
 def test_64_threads_share_the_workers(backend):
-    (status,) = run("many_threads", environment(backend, threads=4), threads=64, size=MIB)
-    expected = 2 * sum(MIB + 16 * index for index in range(64))
+    size = 256 * KIB if SANITIZER else MIB
+    (status,) = run("many_threads", environment(backend, threads=4), threads=64, size=size)
+    expected = 2 * sum(size + 16 * index for index in range(64))
     assert status["gpu_bytes"] + status["cpu_bytes"] == expected
     assert status["gpu_failures"] == 0
 

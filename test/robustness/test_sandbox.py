@@ -3,8 +3,8 @@
 import signal
 
 import pytest
-from robustness.running import attempt, command, environment, not_sanitized, run
 
+from robustness.running import attempt, command, environment, not_sanitized, run
 from support import paths, process
 from support.ciphers import KIB, MIB
 

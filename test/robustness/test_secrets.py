@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from robustness.running import assert_right_on_gpu, environment, not_sanitized, on_both_devices, run
 
+from robustness.running import assert_right_on_gpu, environment, not_sanitized, on_both_devices, run
 from support.ciphers import KIB, MIB
 
 pytestmark = not_sanitized("has too large an address space to search")

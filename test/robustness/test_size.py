@@ -1,8 +1,8 @@
 """Streams and single updates at the edge of 32 bits are right, and take no more memory."""
 
 import pytest
-from robustness.running import available_memory, environment, run
 
+from robustness.running import available_memory, environment, run
 from support.ciphers import MIB
 
 pytestmark = pytest.mark.full

@@ -12,7 +12,6 @@ from robustness.running import (
     on_both_devices,
     run,
 )
-
 from support.ciphers import KIB, MIB
 
 

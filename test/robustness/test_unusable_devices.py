@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from robustness.running import environment, on_both_devices, run
 
+from robustness.running import environment, on_both_devices, run
 from support.ciphers import KIB
 
 MESSAGE = {"cipher": "DES-EDE3-ECB", "size": 256 * KIB}

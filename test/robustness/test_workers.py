@@ -3,8 +3,8 @@
 import os
 
 import pytest
-from robustness.running import assert_right_on_gpu, environment, on_both_devices, run
 
+from robustness.running import assert_right_on_gpu, environment, on_both_devices, run
 from support.ciphers import KIB
 
 CORES = min(len(os.sched_getaffinity(0)), 4)

@@ -6,10 +6,11 @@
 
 namespace robustness {
 
-// attempt(nth) returns whether there was an nth step to fail. The last has run undisturbed.
+// attempt(nth) returns whether there was an nth step to fail, so the last runs undisturbed.
 inline void sweep(const std::function<bool(uint64_t nth)>& attempt) {
   constexpr int kNothingFailed = 3;
-  for (uint64_t nth = 1;; ++nth) {
+  const uint64_t stride = number_argument("stride", "1");
+  for (uint64_t nth = 1;; nth += stride) {
     const int status = await_child(start_child([&] { return attempt(nth) ? 0 : kNothingFailed; }));
     if (status == kNothingFailed) {
       return;
