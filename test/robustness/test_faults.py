@@ -10,6 +10,9 @@ from support.ciphers import KIB
 pytestmark = pytest.mark.standin
 # One thread, so that the nth step is the same in every process of a sweep.
 OPTIONS = {"chunk_size": "64K", "min_gpu_bytes": 0, "threads": 1}
+single_threaded = pytest.mark.skipif(
+    SANITIZER == "thread", reason="one thread's work, left to ASan"
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ def check_device_faults(work, records):
 
 
 # Under a sanitizer each process costs ten times as much, so the long sweeps take a sample.
+@single_threaded
 def test_each_cuda_call_of_the_start():
     records = BATCHED.run("fail_each_call", phase="start", stride=7 if SANITIZER else 1)
     faulted = check_device_faults(BATCHED, records)
@@ -128,12 +132,14 @@ def fail_allocations(work, scenario="working", options=None, **arguments):
     return check_sweep(work.run(scenario, options, program="robustness_allocations", **arguments))
 
 
+@single_threaded
 def test_each_allocation_of_the_load():
     for record in fail_allocations(Work("auto", "AES-128-ECB", size=16), "loading"):
         assert "out of memory" in record["error"]
         assert record["afterwards"] == "right"
 
 
+@single_threaded
 def test_each_allocation_of_the_start():
     faulted = fail_allocations(Work("gpu", "AES-128-GCM", size=KIB), phase="start")
     expected = {"heap", "libcrypto", "mapping"} | (set() if SANITIZER else {"thread"})
@@ -141,6 +147,7 @@ def test_each_allocation_of_the_start():
 
 
 @pytest.mark.parametrize("work", [STAGED, BATCHED, DIRECT, ON_DEVICE, LIST, CHAINS], ids=str)
+@single_threaded
 def test_each_allocation_of_a_message(work):
     for record in fail_allocations(work, phase="work"):
         assert work.backend == "gpu" or record["afterwards"] == "right", record

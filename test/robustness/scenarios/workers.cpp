@@ -20,7 +20,7 @@ size_t worker_count() { return threads_named("gpucrypt-work").size(); }
 
 // Workers start one by one as they are wanted, so this goes on for a while past the expected count.
 int64_t count_workers_after_work(const Library& library, size_t expected) {
-  const Sample sample("DES-EDE3-ECB", true, 4 * kMiB);
+  const Sample sample("DES-EDE3-ECB", true, kSanitized ? 256 * kKiB : 4 * kMiB);
   int rounds_at_expected = 0;
   await("the workers to start", [&] {
     require_right(library, sample);
