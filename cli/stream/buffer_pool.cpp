@@ -39,7 +39,7 @@ BufferPool::Lease::~Lease() {
 
 void BufferPool::Lease::pin_if_useful() {
   if (buffer_.get_deleter().pinned_by != nullptr || pool_.pinning_failed_ ||
-      pool_.module_.text(GPUCRYPT_PARAM_GPU_STATE) != "ready" || tuning("TUNE_PIN", 1) == 0) {
+      pool_.module_.text(GPUCRYPT_PARAM_GPU_STATE) != "ready") {
     return;
   }
   const gpucrypt_allocator& allocator = pool_.module_.allocator();

@@ -4,22 +4,16 @@
 
 #include <array>
 #include <cstdint>
-#include <cstdlib>
 
 #include "cli/common/file.h"
 #include "cli/common/units.h"
 
 namespace gpucrypt::cli {
 
-inline long tuning(const char* name, long otherwise) {  // TUNING
-  const char* text = std::getenv(name);
-  return text != nullptr ? std::atol(text) : otherwise;
-}
-
 inline constexpr std::size_t kLargestBlock = 16;
-inline const std::size_t kPieceSize = static_cast<std::size_t>(tuning("TUNE_PIECE", 1024)) * kKiB;
+inline constexpr std::size_t kPieceSize = kMiB;
 // Room for a block of padding, and for the block more that EVP asks of an output buffer.
-inline const std::size_t kPieceCapacity = kPieceSize + 2 * kLargestBlock;
+inline constexpr std::size_t kPieceCapacity = kPieceSize + 2 * kLargestBlock;
 inline constexpr std::size_t kMostWorkers = 32;
 
 using Block = std::array<unsigned char, kLargestBlock>;

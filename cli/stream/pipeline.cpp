@@ -136,7 +136,6 @@ std::size_t thread_limit(const Module& module) {
 
 void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
                   std::size_t threads) {
-  threads = static_cast<std::size_t>(tuning("TUNE_WORKERS", static_cast<long>(threads)));
   Pipeline(input, stages, buffers, threads).run();
 }
 

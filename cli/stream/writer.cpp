@@ -135,13 +135,12 @@ std::unique_ptr<Writer> make_writer(const OutputFile& output, Encoding encoding,
                                     const Input& input) {
   constexpr std::uint64_t kLeastMappedSize = 32 * kMiB;
   const File& file = output.file();
-  if (!output.is_staged() || encoding != Encoding::kBinary || tuning("TUNE_WRITER", 2) == 0) {
+  if (!output.is_staged() || encoding != Encoding::kBinary) {
     widen_pipe(file);
     return std::make_unique<OrderedWriter>(file, encoding, std::move(header));
   }
   const std::optional<Input::Extent> extent = input.extent();
-  if (extent && extent->size >= kLeastMappedSize && is_in_memory(file) &&
-      tuning("TUNE_WRITER", 2) == 2) {
+  if (extent && extent->size >= kLeastMappedSize && is_in_memory(file)) {
     return std::make_unique<MappingWriter>(file, header, extent->size);
   }
   return std::make_unique<PlacingWriter>(file, header);
