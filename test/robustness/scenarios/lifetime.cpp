@@ -44,7 +44,8 @@ SCENARIO(exit_in_flight) {
   static const auto& sample = *new Sample(Sample::from_arguments());
   static std::atomic<int> updates{0};
   library.start_gpus();
-  for (int index = 0; index < 4; ++index) {
+  // Enough that some are waiting for a slot or in a batch.
+  for (int index = 0; index < 8; ++index) {
     std::thread([] {
       for (;; ++updates) {
         require(try_sample(library, sample).verdict != "wrong", "no wrong bytes");

@@ -116,8 +116,9 @@ class Soak {
 
     // Every order of magnitude is as likely as another.
     const size_t longest = is_serial ? std::min(longest_, 64 * kKiB) : longest_;
-    size_t size =
-        random() % std::max<size_t>(longest >> random() % std::bit_width(longest / 256), 1) + 1;
+    const size_t halvings =
+        std::uniform_int_distribution<size_t>(0, std::bit_width(longest / 512))(random);
+    size_t size = std::uniform_int_distribution<size_t>(1, longest >> halvings)(random);
     size_t update_size = size / (1 + random() % 3) + 1;
     if (cipher.ends_with("ECB") || cipher.ends_with("CBC") || memory == Memory::device) {
       size = (size + 15) / 16 * 16;
