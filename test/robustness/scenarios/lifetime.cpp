@@ -52,7 +52,8 @@ SCENARIO(exit_in_flight) {
       }
     }).detach();
   }
-  await("some updates", [] { return updates >= 8; });
+  await("updates on the GPU",
+        [] { return updates >= 8 && library.counter(GPUCRYPT_PARAM_GPU_BYTES) != 0; });
   library.status().print();
 }
 

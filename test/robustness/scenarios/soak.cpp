@@ -149,6 +149,8 @@ class Soak {
 };
 
 SCENARIO(soak) {
+  // Left to adapt, the allocator keeps tens of megabytes of our own freed buffers resident.
+  mallopt(M_MMAP_THRESHOLD, 128 * kKiB);
   disable_openssl_cleanup();
   Library::stock();
   Soak().run();
