@@ -82,9 +82,11 @@ constexpr int initial_slice(int bit) {
 }
 
 // Runs one pass or three over 64 slices, where slice i holds bit i of every block as loaded. The
-// permutations only rename slices, and between passes they cancel.
-template <class Circuits, class Word>
-GPUCRYPT_INLINE void crypt_slices(Word* slices, const Schedule& schedule, int passes) {
+// permutations only rename slices, and between passes they cancel. Calls meanwhile() before every
+// other round.
+template <class Circuits, class Word, class Meanwhile>
+GPUCRYPT_INLINE void crypt_slices(Word* slices, const Schedule& schedule, int passes,
+                                  Meanwhile meanwhile) {
   constexpr auto kBoxes = std::make_integer_sequence<int, 8>{};
   Word left[32];
   Word right[32];
@@ -107,6 +109,7 @@ GPUCRYPT_INLINE void crypt_slices(Word* slices, const Schedule& schedule, int pa
     // Two rounds a turn keep the loop inside the instruction cache.
     GPUCRYPT_NO_UNROLL
     for (int pair = 0; pair < kRounds / 2; ++pair) {
+      meanwhile();
       round<Circuits>(left, right, masks, kBoxes);
       masks += kRoundMasks;
       round<Circuits>(right, left, masks, kBoxes);

@@ -37,8 +37,7 @@ class Context {
  private:
   struct Function {
     CUfunction handle;
-    unsigned threads;
-    unsigned shared_bytes;
+    unsigned most_warps;  // in a block
     unsigned resident_blocks;
   };
 

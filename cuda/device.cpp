@@ -150,6 +150,7 @@ void Device::take_back(PooledSlot& slot) noexcept {
   if (slot.wipe_on_return) {
     lock.unlock();
     slot.pipeline.wipe();
+    slot.pieces() = Pieces();
     lock.lock();
     slot.wipe_on_return = false;
   }

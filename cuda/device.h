@@ -44,6 +44,7 @@ class Device {
     explicit PooledSlot(Device& device)
         : pipeline(*device.context_, device.limits_.chunk_size), device_(device) {}
 
+    Pieces& pieces() override { return pieces_; }
     void submit(const Work& work, std::span<Piece> pieces) override;
     bool is_done() override;
     size_t finish() override;
@@ -60,6 +61,7 @@ class Device {
     auto guarded(Step step);
 
     Device& device_;
+    Pieces pieces_;
   };
 
   SlotLease lend(PooledSlot& slot);

@@ -12,6 +12,7 @@
 
 #include "ciphers/expanded_key.h"
 #include "ciphers/operation.h"
+#include "ciphers/wiped.h"
 
 namespace gpucrypt::gpu {
 
@@ -28,7 +29,7 @@ struct Settings {
   std::vector<int> devices;  // empty for all
   size_t pinned_memory = size_t{256} << 20;
   size_t chunk_size = size_t{4} << 20;
-  unsigned block_size = 0;  // 0 for each kernel's own
+  unsigned block_size = 0;  // the most threads in a block; 0 for all that fit
 };
 
 constexpr int kAnyDevice = -1;
@@ -70,6 +71,8 @@ struct Piece {
   uint32_t blocks_after;
 };
 
+using Pieces = WipedVector<Piece>;
+
 // The most that one launch takes.
 struct Room {
   size_t bytes;
@@ -81,6 +84,8 @@ constexpr size_t kMaxKeysPerLaunch = 64;
 // throws has taken its device out of use, and has stopped touching the caller's memory.
 class Slot {
  public:
+  // Somewhere to keep a launch's pieces, which stays warm from one lease to the next.
+  virtual Pieces& pieces() = 0;
   // Starts the copies and the kernels. The pieces must last until finish().
   virtual void submit(const Work& work, std::span<Piece> pieces) = 0;
   virtual bool is_done() = 0;
@@ -99,10 +104,12 @@ struct ReleaseSlot {
 };
 using SlotLease = std::unique_ptr<Slot, ReleaseSlot>;
 
-// The GPUs of this process. Thread-safe, and never destroyed.
+// The GPUs of this process. Thread-safe.
 class Gpus {
  public:
-  static Gpus& create(const Settings& settings);
+  static std::unique_ptr<Gpus> create(const Settings& settings);
+  // Only for one that has started nothing.
+  virtual ~Gpus() = default;
 
   // Loads the driver, so that locate() can be trusted, but starts no device.
   virtual void list() = 0;
@@ -133,9 +140,6 @@ class Gpus {
   virtual void zero(int device, void* address, size_t size) = 0;
   virtual void* allocate(Memory memory, size_t size) = 0;
   virtual void deallocate(void* buffer) noexcept = 0;
-
- protected:
-  ~Gpus() = default;
 };
 
 // Call in a new child process. If the parent had started CUDA, every later use fails.

@@ -9,6 +9,32 @@
 namespace gpucrypt::gpu {
 namespace {
 
+// A thread's latest input and output, if they were ordinary memory. Asking the driver takes a lock
+// that all threads share. An answer gone stale can only cost a staging copy.
+class RecentOrdinary {
+ public:
+  bool holds(const void* address) const {
+    return std::ranges::any_of(entries_, [&](const Entry& entry) {
+      return entry.address == address && Clock::now() < entry.expiry;
+    });
+  }
+
+  void add(const void* address) {
+    entries_ = {{{address, Clock::now() + std::chrono::milliseconds(2)}, entries_.front()}};
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Entry {
+    const void* address = nullptr;
+    Clock::time_point expiry;
+  };
+
+  std::array<Entry, 2> entries_{};
+};
+
+constinit thread_local RecentOrdinary recent_ordinary;
+
 class DriverGpus final : public Gpus {
  public:
   explicit DriverGpus(Settings settings) : settings_(std::move(settings)) {}
@@ -100,7 +126,7 @@ class DriverGpus final : public Gpus {
     constexpr uintptr_t kUnit = uintptr_t{2} << 20;
     const uintptr_t unit = reinterpret_cast<uintptr_t>(address) / kUnit * kUnit;
     const Location ordinary = {Memory::ordinary, kAnyDevice, unit, unit + kUnit};
-    if (!driver_is_started()) {
+    if (!driver_is_started() || recent_ordinary.holds(address)) {
       return ordinary;
     }
     const Permit permit;
@@ -122,6 +148,7 @@ class DriverGpus final : public Gpus {
     if (type == CU_MEMORYTYPE_DEVICE || managed != 0) {
       return {managed != 0 ? Memory::managed : Memory::device, device, start, start + size};
     }
+    recent_ordinary.add(address);
     return ordinary;
   }
 
@@ -273,6 +300,8 @@ class DriverGpus final : public Gpus {
 
 }  // namespace
 
-Gpus& Gpus::create(const Settings& settings) { return *new DriverGpus(settings); }
+std::unique_ptr<Gpus> Gpus::create(const Settings& settings) {
+  return std::make_unique<DriverGpus>(settings);
+}
 
 }  // namespace gpucrypt::gpu

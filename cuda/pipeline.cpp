@@ -17,7 +17,7 @@ static_assert(kMaxKeysPerLaunch * sizeof(ExpandedKey) + kDataAlignment <= kKeyRo
 constexpr size_t kTablePerPiece = sizeof(Segment) + sizeof(Block);
 // Data that stays on the device takes no room, but the kernels count bytes in 32 bits. Their table
 // goes in parts, so that the host writes one while the GPU runs another.
-constexpr Room kInSituRoom = {size_t{1} << 30, 8192};
+constexpr Room kInSituRoom = {size_t{1} << 30, 4096};
 // Below this, a transfer of its own costs more than a copy through the pinned buffer.
 constexpr size_t kShortestTransfer = size_t{16} << 10;
 

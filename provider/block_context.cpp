@@ -9,6 +9,30 @@
 #include "provider/padding.h"
 
 namespace gpucrypt {
+namespace {
+
+bool overlap(Bytes a, Bytes b) {
+  const uintptr_t distance =
+      reinterpret_cast<uintptr_t>(a.data()) - reinterpret_cast<uintptr_t>(b.data());
+  return distance < b.size() || 0 - distance < a.size();
+}
+
+// Stock reads the parameter next, and it alone complains of a bad one.
+void read_switch(const OSSL_PARAM& param, bool& on) {
+  const bool usual = param.data_type == OSSL_PARAM_UNSIGNED_INTEGER &&
+                     param.data_size == sizeof(unsigned) && param.data != nullptr;
+  if (!usual) {
+    ERR_set_mark();
+  }
+  if (unsigned value = 0; OSSL_PARAM_get_uint(&param, &value) != 0) {
+    on = value != 0;
+  }
+  if (!usual) {
+    ERR_pop_to_mark();
+  }
+}
+
+}  // namespace
 
 BlockContext::BlockContext(const OfferedCipher& offered)
     : Context(offered), unit_(operation().uses_counter() ? 1 : operation().block_size()) {}
@@ -30,23 +54,21 @@ bool BlockContext::init(bool encrypt, Bytes key, Bytes iv) {
     return false;
   }
   if (is_new_iv) {
-    original_iv_ = to_block(iv.first(operation().block_size()));
-    has_iv_ = true;
-    iv_moved_ = false;
+    note_new_iv(iv);
   }
   return true;
 }
 
-bool BlockContext::update_in_general(Output out, Bytes in) {
+bool BlockContext::update(Output out, Bytes in) {
   if (is_tls_ && !placement_.uses_device()) {
-    count_cpu_update(Counter::small, in.size());
+    counter_.add(Counter::small, in.size());
     return forward(stock_.cipher().update, out, in);
   }
   if (!key_.is_set()) {
     return host().fail(PROV_R_NO_KEY_SET);
   }
   const size_t total = buffered_ + in.size();
-  size_t kept = total % unit_;
+  size_t kept = total & (unit_ - 1);
   if (kept == 0 && total != 0 && holds_back_last_block()) {
     kept = unit_;
   }
@@ -65,24 +87,27 @@ bool BlockContext::update_in_general(Output out, Bytes in) {
     return true;
   }
 
-  // All the input is set aside or moved before any output is written, so the two may overlap
+  // Input that the output could overwrite is set aside or moved first, so the two may overlap
   // freely.
-  const size_t first_size = buffered_ != 0 ? unit_ : 0;
-  const Bytes middle = in.subspan(first_size - buffered_, produced - first_size);
-  Wiped<std::array<uint8_t, 16>> first = buffer_;
-  Wiped<std::array<uint8_t, 16>> rest{};
-  std::ranges::copy(in.first(first_size - buffered_), first.begin() + buffered_);
-  std::ranges::copy(in.last(kept), rest.begin());
-  uint8_t* middle_out = out.data + first_size;
+  const Bytes first = std::span(buffer_).first(buffered_ != 0 ? unit_ : 0);
+  const Bytes middle = in.subspan(first.size() - buffered_, produced - first.size());
+  copy_short(in.first(first.size() - buffered_), buffer_.data() + buffered_);
+  Bytes rest = in.last(kept);
+  Wiped<std::array<uint8_t, 16>> spare;
+  if (overlap(rest, {out.data, produced})) {
+    copy_short(rest, spare.data());
+    rest = std::span(spare).first(kept);
+  }
+  uint8_t* middle_out = out.data + first.size();
   const uint8_t* middle_in = without_overlap(middle_out, middle.data(), middle.size());
-  if (first_size != 0) {
-    crypt(first.data(), first.data(), first_size);
+  if (!first.empty()) {
+    crypt(buffer_.data(), buffer_.data(), first.size());
   }
   if (!middle.empty()) {
-    run_or_give_up(first_size != 0, [&] { crypt(middle_out, middle_in, middle.size()); });
+    run_or_give_up(!first.empty(), [&] { crypt(middle_out, middle_in, middle.size()); });
   }
-  std::copy_n(first.begin(), first_size, out.data);
-  buffer_ = rest;
+  copy_short(first, out.data);
+  copy_short(rest, buffer_.data());
   buffered_ = kept;
   *out.written = produced;
   return true;
@@ -177,13 +202,17 @@ void BlockContext::crypt_large(uint8_t* out, const uint8_t* in, size_t size) {
   }
 }
 
+void BlockContext::crypt_bitsliced(uint8_t* out, const uint8_t* in, size_t size, Counter reason) {
+  const Block iv = running_iv();
+  const Block next = iv_after(iv, in, size, gpu::kAnyDevice);
+  cpu::run_bitsliced(key_, iv, in, out, size);
+  move_iv(next);
+  counter_.add(reason, size);
+}
+
 void BlockContext::crypt_blocks(uint8_t* out, const uint8_t* in, size_t size) {
   if (operation().is_des() && size < shortest_routed_) {
-    const Block iv = running_iv();
-    const Block next = iv_after(iv, in, size, gpu::kAnyDevice);
-    cpu::run_bitsliced(key_, iv, in, out, size);
-    move_iv(next);
-    count_cpu_update(Counter::small, size);
+    crypt_bitsliced(out, in, size, Counter::small);
     return;
   }
 
@@ -192,8 +221,12 @@ void BlockContext::crypt_blocks(uint8_t* out, const uint8_t* in, size_t size) {
   gpucrypt_message message = {in, out, size, bytes_of(iv).data(), nullptr, 0, nullptr, 0};
   const Job job = make_job(message, operation().is_serial() ? &last_output : nullptr);
   const Engine::Plan plan(job, options());
-  if (plan.is_solo() && !operation().is_des()) {
-    crypt_in_stock(out, in, size, plan.route().cpu_reason);
+  if (plan.is_solo()) {
+    if (cpu::can_bitslice(operation()) && size >= cpu::kShortestBitsliced) {
+      crypt_bitsliced(out, in, size, plan.route().cpu_reason);
+    } else {
+      crypt_in_stock(out, in, size, plan.route().cpu_reason);
+    }
     return;
   }
   iv = running_iv();
@@ -250,12 +283,10 @@ bool BlockContext::get_params(OSSL_PARAM* params) const {
 
 bool BlockContext::set_params(const OSSL_PARAM* params) {
   for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
-    unsigned value = 0;
-    if (is_named(*param, OSSL_CIPHER_PARAM_PADDING) && OSSL_PARAM_get_uint(param, &value) != 0) {
-      padding_ = value != 0;
-    } else if (is_named(*param, OSSL_CIPHER_PARAM_TLS_VERSION) &&
-               OSSL_PARAM_get_uint(param, &value) != 0) {
-      is_tls_ = value != 0;
+    if (is_named(*param, OSSL_CIPHER_PARAM_PADDING)) {
+      read_switch(*param, padding_);
+    } else if (is_named(*param, OSSL_CIPHER_PARAM_TLS_VERSION)) {
+      read_switch(*param, is_tls_);
     }
   }
   return set_shared_params(params);

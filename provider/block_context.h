@@ -3,6 +3,7 @@
 #pragma once
 
 #include "provider/context.h"
+#include "provider/cpu/block.h"
 
 namespace gpucrypt {
 
@@ -16,44 +17,65 @@ class BlockContext : public Context {
   bool get_params(OSSL_PARAM* params) const;
   bool set_params(const OSSL_PARAM* params);
 
-  bool update(Output out, Bytes in) {
-    if (!is_plain_update(out, in)) [[unlikely]] {
-      return update_in_general(out, in);
-    }
-    check_usable(out.data, in);
-    crypt(out.data, in.data(), in.size());
-    *out.written = in.size();
-    return true;
+  bool update(Output out, Bytes in);
+
+  // For context_functions.h.
+  void review_shortcuts() {
+    shortcut_below_ = is_carefree() && passes_blocks_through() ? shortest_not_stock_ : 0;
   }
+  bool can_shortcut_update(Output out, Bytes in) const {
+    return is_small_and_sound(out, in) && (in.size() & (unit_ - 1)) == 0;
+  }
+  int shortcut_update(Output out, Bytes in) const {
+    counter_.add_at_hand(small_reason(), in.size());
+    return stock_.cipher().cipher(stock_.handle(), out.data, out.written, out.room, in.data(),
+                                  in.size());
+  }
+  bool can_shortcut_get(const OSSL_PARAM* params) const {
+    return is_carefree() && !iv_moved_ && is_one_stock_param(params);
+  }
+  bool can_shortcut_new_iv(bool encrypt) const {
+    return is_carefree() && buffered_ == 0 && encrypt == operation().encrypt &&
+           operation().mode != Mode::ecb;
+  }
+  void note_new_iv(Bytes iv) {
+    original_iv_ = to_block(iv.first(operation().block_size()));
+    has_iv_ = true;
+    iv_moved_ = false;
+  }
+  // Stock knows whether to pad, and if not there is nothing to do.
+  bool can_shortcut_final() const { return shortcut_below_ != 0 && !pads(); }
+  static bool can_shortcut_set(const OSSL_PARAM* /*params*/) { return false; }
 
  private:
-  // Whole blocks in, as many out, and nothing wrong.
-  bool is_plain_update(Output out, Bytes in) const {
-    return buffered_ == 0 && (in.size() & (unit_ - 1)) == 0 && !holds_back_last_block() &&
-           !is_tls_ && key_.is_set() && out.data != nullptr && out.room >= in.size() &&
-           !in.empty() && !overlap_partly(out.data, in.data(), in.size());
+  // Whole blocks in give as many out.
+  bool passes_blocks_through() const {
+    return buffered_ == 0 && !holds_back_last_block() && !is_tls_ && key_.is_set();
   }
 
+  Counter small_reason() const {
+    return operation().is_serial() ? Counter::serial : Counter::small;
+  }
   bool pads() const { return padding_ && unit_ != 1 && !placement_.uses_device(); }
   // It may be the one with the padding.
   bool holds_back_last_block() const { return !operation().encrypt && pads(); }
 
   void crypt(uint8_t* out, const uint8_t* in, size_t size) {
     if (size < shortest_not_stock_) [[likely]] {
-      crypt_in_stock(out, in, size, operation().is_serial() ? Counter::serial : Counter::small);
+      crypt_in_stock(out, in, size, small_reason());
     } else {
       crypt_large(out, in, size);
     }
   }
 
-  void crypt_in_stock(uint8_t* out, const uint8_t* in, size_t size, Counter reason) const {
+  void crypt_in_stock(uint8_t* out, const uint8_t* in, size_t size, Counter reason) {
     stock_.crypt(out, in, size);
-    count_cpu_update(reason, size);
+    counter_.add(reason, size);
   }
 
-  bool update_in_general(Output out, Bytes in);
   bool final_decrypt(Output out);
   void crypt_large(uint8_t* out, const uint8_t* in, size_t size);
+  void crypt_bitsliced(uint8_t* out, const uint8_t* in, size_t size, Counter reason);
   void crypt_blocks(uint8_t* out, const uint8_t* in, size_t size);
   Block running_iv() const;
   Block iv_after(const Block& iv, const uint8_t* in, size_t size, int device) const;

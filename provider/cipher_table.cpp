@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "provider/block_context.h"
+#include "provider/context_functions.h"
 #include "provider/gcm_context.h"
 
 namespace gpucrypt {
@@ -36,54 +37,6 @@ constexpr Row kRows[] = {
     {"DES-EDE-CBC", Algorithm::des3, Mode::cbc, 16},
     {"DES-ECB", Algorithm::des, Mode::ecb, 8},
     {"DES-CBC", Algorithm::des, Mode::cbc, 8},
-};
-
-template <class Context>
-struct ContextFunctions {
-  template <class Call>
-  static int call(void* handle, Call with_context) {
-    Context& context = *static_cast<Context*>(handle);
-    return context.host().guard([&] { return with_context(context); }) ? 1 : 0;
-  }
-
-  static void* duplicate(void* handle) {
-    const Context& context = *static_cast<Context*>(handle);
-    return context.host().guard([&] { return new Context(context); });
-  }
-
-  static void free(void* handle) { delete static_cast<Context*>(handle); }
-
-  template <bool Encrypt>
-  static int init(void* handle, const uint8_t* key, size_t key_size, const uint8_t* iv,
-                  size_t iv_size, const OSSL_PARAM* params) {
-    return call(handle, [&](Context& context) {
-      return context.init(Encrypt, {key, key != nullptr ? key_size : 0},
-                          {iv, iv != nullptr ? iv_size : 0}) &&
-             (params == nullptr || context.set_params(params));
-    });
-  }
-
-  static int update(void* handle, uint8_t* out, size_t* written, size_t room, const uint8_t* in,
-                    size_t size) {
-    return call(handle, [&](Context& c) { return c.update({out, room, written}, {in, size}); });
-  }
-
-  static int one_shot(void* handle, uint8_t* out, size_t* written, size_t room, const uint8_t* in,
-                      size_t size) {
-    return call(handle, [&](Context& c) { return c.one_shot({out, room, written}, {in, size}); });
-  }
-
-  static int final(void* handle, uint8_t* out, size_t* written, size_t room) {
-    return call(handle, [&](Context& context) { return context.final({out, room, written}); });
-  }
-
-  static int get_params(void* handle, OSSL_PARAM* params) {
-    return call(handle, [&](Context& context) { return context.get_params(params); });
-  }
-
-  static int set_params(void* handle, const OSSL_PARAM* params) {
-    return call(handle, [&](Context& c) { return params == nullptr || c.set_params(params); });
-  }
 };
 
 // OpenSSL tells these functions the provider but not the cipher, so each row needs its own.

@@ -7,8 +7,6 @@
 namespace gpucrypt {
 namespace {
 
-constexpr char kOwnInitial = GPUCRYPT_CIPHER_PARAM_MESSAGES[0];
-
 bool read_is_device(const OSSL_PARAM& param) {
   int memory = 0;
   if (OSSL_PARAM_get_int(&param, &memory) == 0 ||
@@ -43,7 +41,7 @@ Context::~Context() {
 }
 
 void Context::set_thresholds() {
-  shortest_routed_ = placement_.uses_device() ? 0 : shortest_routed(operation(), options());
+  shortest_routed_ = placement_.uses_device() ? 0 : shortest_routed(key_, options());
   shortest_not_stock_ = cpu::can_bitslice(operation())
                             ? std::min(shortest_routed_, cpu::kShortestBitsliced)
                             : shortest_routed_;

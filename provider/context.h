@@ -28,9 +28,17 @@ inline constexpr std::array<OSSL_PARAM, 4> kSettableParams = {{
 }};
 inline constexpr std::span<const OSSL_PARAM> kGettableParams = std::span(kSettableParams).first(3);
 
+inline constexpr char kOwnInitial = GPUCRYPT_CIPHER_PARAM_MESSAGES[0];
+
 // Parameters are read on every TLS record, and nearly all differ from `name` in the first letter.
 inline bool is_named(const OSSL_PARAM& param, const char* name) {
   return param.key[0] == name[0] && std::strcmp(param.key, name) == 0;
+}
+
+// What EVP's own functions pass: one parameter, and not one of ours.
+inline bool is_one_stock_param(const OSSL_PARAM* params) {
+  return params != nullptr && params[0].key != nullptr && params[1].key == nullptr &&
+         params[0].key[0] != kOwnInitial;
 }
 
 inline bool overlap_partly(const void* a, const void* b, size_t size) {
@@ -51,6 +59,7 @@ class Context {
   Context& operator=(const Context&) = delete;
 
   const Host& host() const { return provider_.host; }
+  const cpu::StockContext& stock() const { return stock_; }
 
  protected:
   explicit Context(const OfferedCipher& offered);
@@ -100,10 +109,25 @@ class Context {
     }
   }
 
+  // Whether there is nothing for us to check or relay, so that calls may go straight to stock.
+  bool is_carefree() const {
+    return !is_wary_ && obstacle_ == nullptr && host().shares_libcrypto();
+  }
+
+  bool is_small_and_sound(Output out, Bytes in) const {
+    return in.size() < shortcut_below_ && !in.empty() && out.data != nullptr &&
+           out.room >= in.size() && !overlap_partly(out.data, in.data(), in.size()) &&
+           counter_.is_at_hand();
+  }
+
   // Runs a step that follows one which can't be undone. If it throws, the message can't go on.
   template <class Step>
   void run_or_give_up(bool has_advanced, Step step) {
-    obstacle_ = has_advanced ? "an earlier update failed halfway" : nullptr;
+    if (!has_advanced) {
+      step();
+      return;
+    }
+    obstacle_ = "an earlier update failed halfway";
     step();
     obstacle_ = nullptr;
   }
@@ -119,8 +143,10 @@ class Context {
   cpu::StockContext stock_;
   cpu::Key key_;
   Placement placement_;
-  size_t shortest_routed_ = 0;      // updates from this size go to the engine
-  size_t shortest_not_stock_ = 0;   // and those between the two are bitsliced on the spot
+  size_t shortest_routed_ = 0;     // updates from this size go to the engine
+  size_t shortest_not_stock_ = 0;  // and those between the two are bitsliced on the spot
+  size_t shortcut_below_ = 0;      // 0 while there are no shortcuts: see context_functions.h
+  UpdateCounter counter_;
   const char* obstacle_ = nullptr;  // why no more data is taken until the next init
   bool used_gpu_ = false;
 

@@ -19,8 +19,7 @@ bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
   const char* obstacle = obstacle_;
   const bool succeeded = init_stock(encrypt, key, iv);
   if (succeeded && iv.data() != nullptr) [[likely]] {
-    lengths_ = {};
-    is_tracked_ = true;
+    note_new_iv(iv);
     detour_.reset();
     return true;
   }
@@ -39,7 +38,7 @@ bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
 
 bool GcmContext::set_params(const OSSL_PARAM* params) {
   for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
-    if (param->key[0] == 't' && param->key[1] == 'l') [[unlikely]] {
+    if (may_be_for_tls(*param)) [[unlikely]] {
       is_tls_ |= is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_AAD) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV);
@@ -104,7 +103,7 @@ bool GcmContext::feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, By
     return false;
   }
   lengths_.data += in.size();
-  count_cpu_update(reason, in.size());
+  counter_.add(reason, in.size());
   return true;
 }
 
@@ -150,7 +149,8 @@ bool GcmContext::feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, By
   }
   // No data at all has stock check its state, and make up an IV if it is meant to.
   if (!detour_ && !forward(stock_.cipher().cipher, out, in.first(0))) {
-    return host().fail(PROV_R_CIPHER_OPERATION_FAILED);
+    return on_device ? host().fail(PROV_R_CIPHER_OPERATION_FAILED)
+                     : feed_stock(function, out, in, Counter::small);  // for stock's own refusal
   }
   feed_small(out.data, in.data(), head, Counter::small);
   run_or_give_up(head != 0, [&] {
@@ -186,7 +186,7 @@ void GcmContext::feed_small(uint8_t* out, const uint8_t* in, size_t size, Counte
     stock_.crypt(out, in, size);
   }
   lengths_.data += size;
-  count_cpu_update(reason, size);
+  counter_.add(reason, size);
 }
 
 bool GcmContext::can_leave_stock() const {

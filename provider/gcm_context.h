@@ -23,6 +23,33 @@ class GcmContext : public Context {
   bool update(Output out, Bytes in) { return feed(stock_.cipher().update, out, in); }
   bool one_shot(Output out, Bytes in);
 
+  // For context_functions.h.
+  void review_shortcuts() { shortcut_below_ = is_carefree() && !detour_ ? shortest_routed_ : 0; }
+  bool can_shortcut_update(Output out, Bytes in) const { return is_small_and_sound(out, in); }
+  int shortcut_update(Output out, Bytes in) {
+    const int result = stock_.cipher().update(stock_.handle(), out.data, out.written, out.room,
+                                              in.data(), in.size());
+    if (result != 0) [[likely]] {
+      lengths_.data += in.size();
+      counter_.add_at_hand(Counter::small, in.size());
+    }
+    return result;
+  }
+  bool can_shortcut_get(const OSSL_PARAM* params) const {
+    return shortcut_below_ != 0 && is_one_stock_param(params);
+  }
+  bool can_shortcut_set(const OSSL_PARAM* params) const {
+    return can_shortcut_get(params) && (is_tls_ || !may_be_for_tls(*params));
+  }
+  bool can_shortcut_final() const { return shortcut_below_ != 0; }
+  bool can_shortcut_new_iv(bool encrypt) const {
+    return shortcut_below_ != 0 && encrypt == operation().encrypt;
+  }
+  void note_new_iv(Bytes /*iv*/) {
+    lengths_ = {};
+    is_tracked_ = true;
+  }
+
  private:
   struct Detour {
     std::array<uint8_t, cpu::kGcmMaxIvBytes> iv;
@@ -35,6 +62,10 @@ class GcmContext : public Context {
   };
 
   static constexpr const char* kOnlyTagIsLeft = "this message has been through a final call";
+
+  static bool may_be_for_tls(const OSSL_PARAM& param) {
+    return param.key[0] == 't' && param.key[1] == 'l';
+  }
 
   bool feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
   bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);

@@ -14,6 +14,9 @@ namespace {
 
 // Up to here, CPU threads do better to take GCM messages whole than to share them.
 constexpr size_t kLongestWholeGcm = size_t{1} << 20;
+// So that no sum of an address and a length wraps round.
+constexpr size_t kLongestMessage = size_t{1} << 56;
+constexpr size_t kMessagesPerSurvey = 4096;
 
 using Messages = std::span<gpucrypt_message>;
 
@@ -48,6 +51,9 @@ const char* find_fault(const gpucrypt_message& message, Operation operation) {
   if (message.length != 0 && (message.in == nullptr || message.out == nullptr)) {
     return "has no input or no output";
   }
+  if (message.length > kLongestMessage) {
+    return "is longer than any memory";
+  }
   if (operation.mode != Mode::ecb && message.iv == nullptr) {
     return "has no IV";
   }
@@ -74,16 +80,47 @@ void set_statuses(Messages messages, int status) {
   }
 }
 
-void check_and_measure(Job& job) {
-  const Operation operation = job.key.operation();
-  for (const gpucrypt_message& message : job.messages) {
-    if (const char* fault = find_fault(message, operation)) [[unlikely]] {
-      throw std::invalid_argument("message " + std::to_string(&message - job.messages.data()) +
-                                  " " + fault);
+// Stops at a faulty message. It also sets the statuses that the messages will have unless something
+// fails, since a long list outgrows the cache and each pass over it costs as much as the kernels.
+std::optional<Survey> survey_part(Messages messages, Operation operation) {
+  const int status = operation.mode == Mode::gcm ? GPUCRYPT_MESSAGE_NOT_RUN : GPUCRYPT_MESSAGE_OK;
+  Survey survey;
+  for (gpucrypt_message& message : messages) {
+    if (find_fault(message, operation) != nullptr) [[unlikely]] {
+      return std::nullopt;
     }
-    job.bytes += message.length;
-    job.longest = std::max(job.longest, message.length);
+    message.status = status;
+    if (const size_t size = message.length; size != 0) {
+      survey.add({Hull::of(message.in, size), Hull::of(message.out, size), size, size,
+                  message.in == message.out});
+    }
   }
+  return survey;
+}
+
+[[noreturn]] void refuse_first_fault(Messages messages, Operation operation) {
+  size_t index = 0;
+  while (find_fault(messages[index], operation) == nullptr) {
+    ++index;
+  }
+  throw std::invalid_argument("message " + std::to_string(index) + " " +
+                              find_fault(messages[index], operation));
+}
+
+Survey check_and_survey(Messages messages, Operation operation) {
+  std::vector<std::optional<Survey>> parts(messages.size() / kMessagesPerSurvey + 1);
+  Engine::instance().workers().share_out(parts.size(), [&](size_t index) {
+    const Messages rest = messages.subspan(index * kMessagesPerSurvey);
+    parts[index] = survey_part(rest.first(std::min(rest.size(), kMessagesPerSurvey)), operation);
+  });
+  Survey whole;
+  for (const std::optional<Survey>& part : parts) {
+    if (!part) {
+      refuse_first_fault(messages, operation);
+    }
+    whole.add(*part);
+  }
+  return whole;
 }
 
 // The engine encrypts and hashes the data. The AAD and the tags are done here.
@@ -141,10 +178,12 @@ std::string zero_forged_outputs(const Job& job, int device) {
 std::string run_job(Job job, const gpucrypt_message_list& list, const Options& options,
                     bool& used_gpu) {
   check_lengths(list, job.key.operation());
-  check_and_measure(job);
+  const Survey survey = check_and_survey(job.messages, job.key.operation());
+  job.bytes = survey.bytes;
+  job.longest = survey.longest;
+  job.survey = job.bytes != 0 ? &survey : nullptr;
   const bool is_gcm = job.key.operation().mode == Mode::gcm;
   if (job.messages.empty() || (job.bytes == 0 && !is_gcm)) {
-    set_statuses(job.messages, GPUCRYPT_MESSAGE_OK);
     return "";
   }
   if (job.bytes == 0) {
@@ -153,7 +192,6 @@ std::string run_job(Job job, const gpucrypt_message_list& list, const Options& o
   const Engine::Plan plan(job, options);
   if (!is_gcm) {
     plan.run(job, used_gpu);
-    set_statuses(job.messages, GPUCRYPT_MESSAGE_OK);
     return "";
   }
   if (plan.route().gpu == GpuUse::none && job.longest <= kLongestWholeGcm) {

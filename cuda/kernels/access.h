@@ -128,4 +128,32 @@ GPUCRYPT_INLINE void write_rows(const Thread& thread, uint8_t* out, Range range,
 #endif
 }
 
+// Replaces each block in a range with map(offset, block, load), where load(offset) reads another.
+// Whole, aligned rows get a loop with no branch, which loads a row while the last is in the rounds.
+template <class Map>
+GPUCRYPT_INLINE void map_blocks(const Thread& thread, const Segment& segment, Range range,
+                                Map map) {
+  const uint32_t lane_offset = thread.lane() * 16;
+  const uint32_t whole_rows = (range.end - range.begin) / kBlockRowBytes;
+  if (whole_rows != 0 && (misalignment(segment.in) | misalignment(segment.out)) == 0) {
+    const auto load = [&](uint32_t offset) { return load_aligned(segment.in + offset); };
+    uint32_t offset = range.begin + lane_offset;
+    const uint32_t last = offset + (whole_rows - 1) * kBlockRowBytes;
+    Block next = load(offset);
+    GPUCRYPT_NO_UNROLL
+    for (; offset <= last; offset += kBlockRowBytes) {
+      const Block input = next;
+      if (offset != last) {
+        next = load(offset + kBlockRowBytes);
+      }
+      Thread::pin_order();
+      store_aligned(segment.out + offset, map(offset, input, load));
+    }
+    range.begin += whole_rows * kBlockRowBytes;
+  }
+  const auto load = [&](uint32_t offset) { return load_block(segment.in, range.end, offset); };
+  write_rows(thread, segment.out, range,
+             [&](uint32_t offset) { return map(offset, load(offset), load); });
+}
+
 }  // namespace gpucrypt::kernels

@@ -23,7 +23,7 @@ class BankedTables {
   static constexpr uint32_t kBytes = 2 * kTableBytes;
 
   GPUCRYPT_INLINE BankedTables(const Thread& thread, bool encrypt)
-      : shared_(thread.shared), bank_offset_(thread.lane() * 4 % kEntryBytes) {
+      : first_entry_(thread.shared + thread.lane() * 4 % kEntryBytes) {
     const uint32_t* entries = aes::kRoundTables.entry[encrypt ? 1 : 0];
     auto* tables = reinterpret_cast<Block*>(thread.shared);
     thread.fill_as_block(kTableBytes / 16, [&](uint32_t i) {
@@ -42,17 +42,19 @@ class BankedTables {
   template <int Rotation, int Byte>
   GPUCRYPT_INLINE uint32_t get(uint32_t word) const {
 #if defined(__CUDA_ARCH__)
-    // One dot product extracts the byte, scales it and adds the bank, and not on the logic pipe.
-    const uint32_t offset = __dp4a(word, kEntryBytes << 8 * Byte, bank_offset_);
+    // One dot product extracts the byte, scales it and adds the lane's address, and not on the
+    // logic pipe. Left to itself, the compiler may add shared memory's base in a second step.
+    const auto first = uint32_t(__cvta_generic_to_shared(first_entry_));
+    const uint32_t address = __dp4a(word, kEntryBytes << 8 * Byte, first);
+    const auto* entry = static_cast<const uint8_t*>(__cvta_shared_to_generic(address));
 #else
-    const uint32_t offset = (word >> 8 * Byte & 0xFF) * kEntryBytes + bank_offset_;
+    const uint8_t* entry = first_entry_ + (word >> 8 * Byte & 0xFF) * kEntryBytes;
 #endif
-    return *reinterpret_cast<const uint32_t*>(shared_ + size_t{Rotation} * kTableBytes + offset);
+    return *reinterpret_cast<const uint32_t*>(entry + size_t{Rotation} * kTableBytes);
   }
 
  private:
-  const uint8_t* shared_;
-  uint32_t bank_offset_;
+  const uint8_t* first_entry_;  // in this lane's bank
 };
 
 template <int Rounds>
@@ -68,21 +70,17 @@ GPUCRYPT_INLINE aes::RoundKeys<Rounds> load_round_keys(const Launch& launch, uin
 // ECB, and CBC decryption.
 template <int Rounds, Mode BlockMode, bool Encrypt>
 struct AesBlocks {
-  static constexpr Shape kShape = {kBlockRowBytes, 0, BankedTables::kBytes, 0, 512};
+  static constexpr Shape kShape = {kBlockRowBytes, 0, BankedTables::kBytes, 0, 16};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, Encrypt);
     for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {
       const Segment segment = launch.segments[index];
       const auto keys = load_round_keys<Rounds>(launch, segment.key_offset);
-      // Each row is loaded while the one before it is in the rounds.
-      Block next = load_block(segment.in, range.end, range.begin + thread.lane() * 16);
-      write_rows(thread, segment.out, range, [&](uint32_t offset) {
-        const Block input = next;
-        next = load_block(segment.in, range.end, offset + kBlockRowBytes);
+      map_blocks(thread, segment, range, [&](uint32_t offset, const Block& input, auto load) {
         Block chain{};
-        if constexpr (BlockMode == Mode::cbc) {
-          chain = offset == 0 ? segment.iv : load_block(segment.in, range.end, offset - 16);
+        if (BlockMode == Mode::cbc) {
+          chain = offset == 0 ? segment.iv : load(offset - 16);
         }
         return aes::crypt<Encrypt>(tables, keys, input) ^ chain;
       });
@@ -93,7 +91,7 @@ struct AesBlocks {
 // CTR, and GCM's encryption.
 template <int Rounds>
 struct AesCounter {
-  static constexpr Shape kShape = {kBlockRowBytes, 0, BankedTables::kBytes, 0, 512};
+  static constexpr Shape kShape = {kBlockRowBytes, 0, BankedTables::kBytes, 0, 16};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, true);
@@ -101,14 +99,25 @@ struct AesCounter {
       const Segment segment = launch.segments[index];
       const auto keys = load_round_keys<Rounds>(launch, segment.key_offset);
       const uint32_t first_last_byte = segment.iv.word[3] >> 24;
-      aes::CounterWindow window;
-      write_rows(thread, segment.out, range, [&](uint32_t offset) {
-        const Block input = load_block(segment.in, range.end, offset);
-        const uint32_t last_byte = (first_last_byte + offset / 16) & 0xFF;
-        const bool wrapped = last_byte < kWarpSize;
-        if (wrapped || offset < range.begin + kBlockRowBytes) {
-          window.move_to(tables, keys,
-                         advance_counter(segment.iv, offset / 16, launch.operation.mode));
+      const auto last_byte_at = [&](uint32_t offset) {
+        return (first_last_byte + offset / 16) & 0xFF;
+      };
+      aes::CounterWindow newest;
+      const auto move_to = [&](uint32_t offset) {
+        newest.move_to(tables, keys,
+                       advance_counter(segment.iv, offset / 16, launch.operation.mode));
+      };
+      move_to(range.begin + thread.lane() * 16);
+      aes::CounterWindow window = newest;
+      map_blocks(thread, segment, range, [&](uint32_t offset, const Block& input, auto /*load*/) {
+        // The whole warp works out a window when its last lane gets there. The rest follow in time.
+        const uint32_t row_end = offset | (kBlockRowBytes - 16);
+        if (last_byte_at(row_end) < kWarpSize) {
+          move_to(row_end);
+        }
+        const uint32_t last_byte = last_byte_at(offset);
+        if (last_byte < kWarpSize) {
+          window = newest;
         }
         return input ^ window.encrypt(tables, keys, last_byte);
       });
@@ -119,7 +128,7 @@ struct AesCounter {
 // CBC encryption: a thread for each message.
 template <int Rounds>
 struct AesChains {
-  static constexpr Shape kShape = {0, kWarpSize, BankedTables::kBytes, 0, 512};
+  static constexpr Shape kShape = {0, kWarpSize, BankedTables::kBytes, 0, 4};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, true);

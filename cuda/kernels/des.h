@@ -49,7 +49,7 @@ class DesWarp {
     }
     transpose<uint32_t>(words);
     transpose<uint32_t>(words + 32);
-    des::crypt_slices<Circuits>(words, schedule_, launch_.operation.des_passes());
+    des::crypt_slices<Circuits>(words, schedule_, launch_.operation.des_passes(), [] {});
     transpose<uint32_t>(words);
     transpose<uint32_t>(words + 32);
     GPUCRYPT_UNROLL
@@ -102,7 +102,7 @@ template <Mode BlockMode, bool Aligned>
 struct DesBlocks {
   static constexpr uint32_t kStride = kWarpSize * 8;
   static constexpr uint32_t kRowBytes = kDesThreadBlocks * kStride;
-  static constexpr Shape kShape = {kRowBytes, 0, 0, sizeof(des::Schedule), 128};
+  static constexpr Shape kShape = {kRowBytes, 0, 0, sizeof(des::Schedule), 4};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     DesWarp warp(launch, thread);
@@ -140,7 +140,7 @@ struct DesBlocks {
 // CBC encryption: a thread's 32 blocks come from 32 messages. The whole launch has one key.
 struct DesChains {
   static constexpr uint32_t kRowSegments = kWarpSize * kDesThreadBlocks;
-  static constexpr Shape kShape = {0, kRowSegments, 0, sizeof(des::Schedule), 128};
+  static constexpr Shape kShape = {0, kRowSegments, 0, sizeof(des::Schedule), 4};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     DesWarp warp(launch, thread);

@@ -9,7 +9,7 @@ namespace gpucrypt::kernels {
 // The hash is the sum of block * H^(distance from the end). Each lane sums every 32nd block by
 // Horner's rule in H^32, and then makes up the distance that remains, so no lane waits for another.
 struct Ghash {
-  static constexpr Shape kShape = {kBlockRowBytes, 0, 0, 0, 128};
+  static constexpr Shape kShape = {kBlockRowBytes, 0, 0, 0, 4};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {

@@ -38,7 +38,11 @@ struct Shape {
   uint32_t row_segments;  // for kernels that give a segment to one thread, else 0
   uint32_t block_shared_bytes;
   uint32_t warp_shared_bytes;
-  uint32_t threads_per_block;  // the default
+  uint32_t fewest_warps;  // in a block, when the launch is too small to fill the GPU
+
+  constexpr uint32_t shared_bytes(uint32_t warps) const {
+    return block_shared_bytes + warps * warp_shared_bytes;
+  }
 };
 
 }  // namespace gpucrypt::kernels

@@ -16,6 +16,13 @@ struct Thread {
   GPUCRYPT_INLINE uint32_t lane() const { return index % kWarpSize; }
   GPUCRYPT_INLINE uint32_t warp_in_block() const { return index / kWarpSize; }
 
+  // Keeps the assembler from moving a load down towards its use. The whole warp must call it.
+  static GPUCRYPT_INLINE void pin_order() {
+#if defined(__CUDA_ARCH__)
+    __syncwarp();
+#endif
+  }
+
   // Calls step(i) for each i below `count`, shared out over the block. Once, at a kernel's start.
   template <class Step>
   GPUCRYPT_INLINE void fill_as_block(uint32_t count, Step step) const {

@@ -6,6 +6,7 @@ namespace gpucrypt::cpu {
 
 using Word = uint64_t __attribute__((vector_size(32)));
 
-constinit const DesWidth kDesAvx2 = VectorDes<Word, des::gate2_circuits::Circuits>::width("avx2");
+constinit const DesWidth kDesAvx2 =
+    VectorDes<Word, des::gate2_circuits::Circuits>::width("avx2", 1800);
 
 }  // namespace gpucrypt::cpu

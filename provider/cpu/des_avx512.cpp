@@ -7,6 +7,6 @@ namespace gpucrypt::cpu {
 using Word = uint64_t __attribute__((vector_size(64)));
 
 constinit const DesWidth kDesAvx512 =
-    VectorDes<Word, des::lut3_circuits::Circuits>::width("avx512");
+    VectorDes<Word, des::lut3_circuits::Circuits>::width("avx512", 4500);
 
 }  // namespace gpucrypt::cpu

@@ -7,6 +7,6 @@ namespace gpucrypt::cpu {
 using Word = uint64_t __attribute__((vector_size(16)));
 
 constinit const DesWidth kDesPortable =
-    VectorDes<Word, des::gate2_circuits::Circuits>::width("portable");
+    VectorDes<Word, des::gate2_circuits::Circuits>::width("portable", 800);
 
 }  // namespace gpucrypt::cpu

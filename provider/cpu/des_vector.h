@@ -12,10 +12,13 @@ namespace gpucrypt::cpu {
 template <class Word, class Circuits>
 class VectorDes {
  public:
-  static constexpr DesWidth width(const char* name) { return {name, Circuits::kInverted, crypt}; }
+  static constexpr DesWidth width(const char* name, size_t bytes_per_microsecond) {
+    return {name, bytes_per_microsecond, Circuits::kInverted, crypt};
+  }
 
  private:
   static constexpr size_t kBlockBytes = 8;
+  static constexpr size_t kCacheLineBytes = 64;
   static constexpr size_t kPassBytes = 64 * sizeof(Word);
 
   static void crypt(const des::Schedule& schedule, int passes, const uint8_t* iv, const uint8_t* in,
@@ -26,13 +29,14 @@ class VectorDes {
     }
     uint64_t* chaining = iv != nullptr ? &chain : nullptr;
     for (; size >= kPassBytes; size -= kPassBytes, in += kPassBytes, out += kPassBytes) {
-      crypt_pass(schedule, passes, chaining, in, out);
+      crypt_pass(schedule, passes, chaining, in, out,
+                 size >= 2 * kPassBytes ? in + kPassBytes : in);
     }
     if (size != 0) {
       alignas(Word) uint8_t padded[kPassBytes];
       std::memcpy(padded, in, size);
       std::memset(padded + size, 0, kPassBytes - size);
-      crypt_pass(schedule, passes, chaining, padded, padded);
+      crypt_pass(schedule, passes, chaining, padded, padded, padded);
       std::memcpy(out, padded, size);
       explicit_bzero(padded, sizeof(padded));
     }
@@ -54,15 +58,26 @@ class VectorDes {
   __attribute__((noinline)) static void transpose_words(Word* words) { transpose<uint64_t>(words); }
 
   __attribute__((noinline)) static void crypt_pass(const des::Schedule& schedule, int passes,
-                                                   uint64_t* chain, const uint8_t* in,
-                                                   uint8_t* out) {
+                                                   uint64_t* chain, const uint8_t* in, uint8_t* out,
+                                                   const uint8_t* next_in) {
     Word words[64];
     GPUCRYPT_UNROLL
     for (size_t i = 0; i < 64; ++i) {
       words[i] = load(in + i * sizeof(Word));
     }
     transpose_words(words);
-    des::crypt_slices<Circuits>(words, schedule, passes);
+    // The rounds touch no memory for so long that the CPU's own prefetcher falls idle.
+    size_t fetched = 0;
+    des::crypt_slices<Circuits>(words, schedule, passes, [&] {
+      if (fetched < kPassBytes) {
+        GPUCRYPT_UNROLL
+        for (size_t line = 0; line < kPassBytes / 16; line += kCacheLineBytes) {
+          __builtin_prefetch(next_in + fetched + line);
+          __builtin_prefetch(out + fetched + line, 1);
+        }
+        fetched += kPassBytes / 16;
+      }
+    });
     transpose_words(words);
     if (chain != nullptr) {
       unchain(words, *chain, in);

@@ -11,7 +11,8 @@ namespace gpucrypt::cpu {
 
 struct DesWidth {
   const char* name;
-  uint32_t inverted_outputs;  // for des::make_mask()
+  size_t bytes_per_microsecond;  // roughly, for one pass on one core
+  uint32_t inverted_outputs;     // for des::make_mask()
   // ECB if `iv` is null, else CBC decryption. `out` is `in` or lies apart from it.
   void (*crypt)(const des::Schedule& schedule, int passes, const uint8_t* iv, const uint8_t* in,
                 uint8_t* out, size_t size);

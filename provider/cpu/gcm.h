@@ -4,8 +4,8 @@
 #pragma once
 
 #include "ciphers/gf128.h"
+#include "ciphers/wiped.h"
 #include "provider/cpu/stock.h"
-#include "provider/cpu/wiped.h"
 
 namespace gpucrypt::cpu {
 

@@ -35,7 +35,7 @@ struct StockCipher {
 enum class StockProvider : uint8_t { standard, legacy };
 
 // Empty if this OpenSSL was built without the cipher. Throws if the provider can't be loaded.
-std::optional<StockCipher> find_stock_cipher(StockProvider provider, std::string_view name);
+std::optional<StockCipher> find_stock_cipher(StockProvider which, std::string_view name);
 
 // Whether `name` is among colon-separated `names`, in any case.
 bool has_name(std::string_view names, std::string_view name);

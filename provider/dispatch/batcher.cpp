@@ -1,6 +1,7 @@
 #include "provider/dispatch/batcher.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "provider/dispatch/counters.h"
 #include "provider/dispatch/threads.h"
@@ -9,9 +10,20 @@ namespace gpucrypt {
 namespace {
 
 // Few enough for updates to queue up behind them, and enough to overlap copies with kernels.
-constexpr size_t kBatchesInFlightPerGpu = 3;
+constexpr size_t kBatchesInFlightPerGpu = 6;
 // Past this, the leader's copying takes longer than the launch that it saves.
 constexpr size_t kBatchBytes = size_t{512} << 10;
+constexpr std::chrono::microseconds kLongestYielding{300};
+
+// Waking a sleeping thread takes as long as a launch. Yielding lets the others, who may outnumber
+// the cores, bring their updates meanwhile.
+template <class Condition>
+void yield_until(Condition condition) {
+  const auto deadline = std::chrono::steady_clock::now() + kLongestYielding;
+  while (!condition() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();
+  }
+}
 
 }  // namespace
 
@@ -33,6 +45,7 @@ void Batcher::run(const gpu::Work& work, gpu::Piece& piece) {
     lead(batch, lock);
   } else {
     lock.unlock();
+    yield_until([&] { return batch->done != 0; });
     batch->done.wait(0);
   }
   if (batch->failure) {
@@ -53,9 +66,14 @@ std::shared_ptr<Batcher::Batch> Batcher::find_open(const gpu::Work& work, size_t
 
 // The thread that opened a batch launches it for all. Releases the lock.
 void Batcher::lead(const std::shared_ptr<Batch>& batch, std::unique_lock<std::mutex>& lock) {
-  launch_ended_.wait(lock, [&] {
-    return in_flight_ < kBatchesInFlightPerGpu * std::max<size_t>(gpus_.ready_count(), 1);
-  });
+  const size_t most = kBatchesInFlightPerGpu * std::max<size_t>(gpus_.ready_count(), 1);
+  const auto may_launch = [&] { return in_flight_ < most; };
+  if (!may_launch()) {
+    lock.unlock();
+    yield_until(may_launch);
+    lock = lock_eagerly(mutex_);
+    launch_ended_.wait(lock, may_launch);
+  }
   std::erase(open_, batch);
   ++in_flight_;
   lock.unlock();

@@ -34,7 +34,7 @@ class Batcher {
   std::mutex mutex_;
   std::condition_variable launch_ended_;
   std::vector<std::shared_ptr<Batch>> open_;  // oldest first
-  size_t in_flight_ = 0;
+  std::atomic<size_t> in_flight_{0};          // written under the mutex
 };
 
 }  // namespace gpucrypt

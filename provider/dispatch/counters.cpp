@@ -11,15 +11,18 @@ Tally shared_tally;  // for threads that found none free
 pthread_key_t tally_key;
 std::atomic<bool> has_tally_key{false};
 constinit thread_local bool has_looked = false;
+constinit thread_local Tally* own_tally = nullptr;
 
 void give_back(void* tally) {
   own_tally = nullptr;
-  static_cast<Tally*>(tally)->taken = false;
+  static_cast<Tally*>(tally)->owner = nullptr;
 }
 
 Tally* take_tally() {
   for (Tally& tally : tallies) {
-    if (has_tally_key && !tally.taken && !tally.taken.exchange(true)) {
+    const void* nobody = nullptr;
+    if (has_tally_key && tally.owner == nullptr &&
+        tally.owner.compare_exchange_strong(nobody, __builtin_thread_pointer())) {
       pthread_setspecific(tally_key, &tally);
       return &tally;
     }
@@ -34,14 +37,12 @@ void clear(Tally& tally) {
       value = 0;
     }
   }
-  if (tally.taken && &tally != own_tally) {
-    tally.taken = false;
+  if (tally.owner != nullptr && &tally != own_tally) {
+    tally.owner = nullptr;
   }
 }
 
 }  // namespace
-
-constinit thread_local Tally* own_tally = nullptr;
 
 void count(Counter counter, uint64_t amount) noexcept {
   if (!has_looked) {
@@ -53,6 +54,14 @@ void count(Counter counter, uint64_t amount) noexcept {
   } else {
     shared_tally.values[size_t(counter)].fetch_add(amount, std::memory_order_relaxed);
   }
+}
+
+UpdateCounter::UpdateCounter() : tally_(&shared_tally) {}
+
+void UpdateCounter::look_up_and_add(Counter reason, uint64_t bytes) noexcept {
+  count(reason, bytes);
+  count(Counter::cpu_updates);
+  tally_ = own_tally != nullptr ? own_tally : &shared_tally;
 }
 
 uint64_t total(Counter counter) noexcept {

@@ -26,7 +26,7 @@ enum class Counter : uint8_t {
 
 struct alignas(64) Tally {
   std::array<std::atomic<uint64_t>, size_t(Counter::staged_bytes) + 1> values;
-  std::atomic<bool> taken;
+  std::atomic<const void*> owner;  // a thread pointer, or null
 
   void add_as_owner(Counter counter, uint64_t amount) {
     std::atomic<uint64_t>& value = values[size_t(counter)];
@@ -34,19 +34,36 @@ struct alignas(64) Tally {
   }
 };
 
-extern constinit thread_local Tally* own_tally;
-
 void count(Counter counter, uint64_t amount = 1) noexcept;
 
-inline void count_cpu_update(Counter reason, uint64_t bytes) noexcept {
-  if (Tally* tally = own_tally) [[likely]] {
-    tally->add_as_owner(reason, bytes);
-    tally->add_as_owner(Counter::cpu_updates, 1);
-  } else {
-    count(reason, bytes);
-    count(Counter::cpu_updates);
+// Remembers a thread's tally, since a module's thread-local variables take a call to reach.
+class UpdateCounter {
+ public:
+  UpdateCounter();
+
+  bool is_at_hand() const {
+    return tally_->owner.load(std::memory_order_relaxed) == __builtin_thread_pointer();
   }
-}
+
+  // Only if is_at_hand().
+  void add_at_hand(Counter reason, uint64_t bytes) const {
+    tally_->add_as_owner(reason, bytes);
+    tally_->add_as_owner(Counter::cpu_updates, 1);
+  }
+
+  void add(Counter reason, uint64_t bytes) noexcept {
+    if (is_at_hand()) [[likely]] {
+      add_at_hand(reason, bytes);
+    } else {
+      look_up_and_add(reason, bytes);
+    }
+  }
+
+ private:
+  void look_up_and_add(Counter reason, uint64_t bytes) noexcept;
+
+  Tally* tally_;
+};
 
 uint64_t total(Counter counter) noexcept;
 

@@ -40,7 +40,11 @@ size_t Cursor::claim(gpu::Room room, Pieces& pieces) {
   pieces.reserve(std::min(room.pieces, job_.messages.size()));
   size_t bytes = 0;
 
-  const auto lock = lock_eagerly(mutex_);
+  auto lock = lock_eagerly(mutex_);
+  const size_t count = std::min(room.pieces, job_.messages.size() - message_);
+  if (!exhausted_ && offset_ == 0 && job_.longest <= room.bytes / count) {
+    return claim_whole(lock, count, pieces);
+  }
   while (!exhausted_ && pieces.size() < room.pieces && bytes < room.bytes) {
     const size_t left = job_.messages[message_].length - offset_;
     size_t size = left;
@@ -66,6 +70,27 @@ size_t Cursor::claim(gpu::Room room, Pieces& pieces) {
       exhausted_ = true;
     }
   }
+  bytes_left_.fetch_sub(bytes, std::memory_order_relaxed);
+  return bytes;
+}
+
+// Messages that are sure to fit needn't be read under the lock.
+size_t Cursor::claim_whole(std::unique_lock<std::mutex>& lock, size_t count, Pieces& pieces) {
+  const size_t first = message_;
+  message_ += count;
+  if (message_ == job_.messages.size()) {
+    exhausted_ = true;
+  }
+  lock.unlock();
+  size_t bytes = 0;
+  for (size_t index = first; index < first + count; ++index) {
+    const size_t size = job_.messages[index].length;
+    if (size != 0 || job_.whole_gcm_list != nullptr) {
+      pieces.push_back(make_piece(job_, key_, index, 0, size));
+    }
+    bytes += size;
+  }
+  bytes_left_.fetch_sub(bytes, std::memory_order_relaxed);
   return bytes;
 }
 

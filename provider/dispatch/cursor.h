@@ -9,7 +9,7 @@
 
 namespace gpucrypt {
 
-using Pieces = WipedVector<gpu::Piece>;
+using gpu::Pieces;
 
 // The first `size` bytes from `offset` in a message. CBC's chaining block is that of offset 0.
 gpu::Piece make_piece(const Job& job, const ExpandedKey* key, size_t message, size_t offset,
@@ -19,9 +19,10 @@ class Cursor {
  public:
   // `key` may be null if no GPU will take part.
   Cursor(const Job& job, const ExpandedKey* key, gpu::Gpus& gpus, int device)
-      : job_(job), key_(key), gpus_(gpus), device_(device) {}
+      : job_(job), key_(key), gpus_(gpus), device_(device), bytes_left_(job.bytes) {}
 
   bool is_exhausted() const { return exhausted_; }
+  size_t bytes_left() const { return bytes_left_.load(std::memory_order_relaxed); }
   // Replaces `pieces` with the next that fit, and returns their bytes. A message that can't be cut
   // comes whole, and alone if it is too long.
   size_t claim(gpu::Room room, Pieces& pieces);
@@ -29,6 +30,7 @@ class Cursor {
   void cancel() { exhausted_ = true; }
 
  private:
+  size_t claim_whole(std::unique_lock<std::mutex>& lock, size_t count, Pieces& pieces);
   void save_chain(const uint8_t* end);
 
   const Job& job_;
@@ -37,7 +39,8 @@ class Cursor {
   int device_;
   std::atomic<bool> exhausted_{false};
 
-  std::mutex mutex_;
+  alignas(64) std::mutex mutex_;
+  std::atomic<size_t> bytes_left_;
   size_t message_ = 0;
   size_t offset_ = 0;
   Block chain_{};

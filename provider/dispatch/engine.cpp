@@ -29,6 +29,7 @@ void Engine::configure(const ProcessOptions& options) {
   }
   static_cast<void>(copy.release());
   start_counters();
+  await_waking_at_thread_exit();  // The first to load us is nearly always the main thread.
   if (pthread_atfork(nullptr, nullptr, start_afresh_in_child) != 0) {
     process_options = nullptr;
     throw std::bad_alloc();
@@ -65,23 +66,10 @@ void Engine::start_afresh_in_child() noexcept {
 Engine::Plan::Plan(const Job& job, const Options& options)
     : engine_(instance()),
       seat_(engine_.workers_),
-      route_(choose_route(job, options, engine_.access_, {seat_.helpers(), engine_.direct_jobs_})) {
+      route_(choose_route(job, options, engine_.access_, seat_.load())) {
   if (job.placement.uses_device()) {
     engine_.access_.gpus().wait_for_stream(route_.memory.device, job.placement.stream);
   }
-  if (is_direct()) {
-    ++engine_.direct_jobs_;
-  }
-}
-
-Engine::Plan::~Plan() {
-  if (is_direct()) {
-    --engine_.direct_jobs_;
-  }
-}
-
-bool Engine::Plan::is_direct() const {
-  return route_.gpu != GpuUse::none && route_.memory.is_all(gpu::Memory::pinned);
 }
 
 void Engine::Plan::run(const Job& job, bool& used_gpu) const {
@@ -121,7 +109,8 @@ void Engine::Plan::run(const Job& job, bool& used_gpu) const {
   }
   if (shares.cpu_bytes != 0) {
     const bool lost_gpu = route_.gpu != GpuUse::none && !access.is_ready();
-    count_cpu_update(lost_gpu ? Counter::no_gpu : route_.cpu_reason, shares.cpu_bytes);
+    count(lost_gpu ? Counter::no_gpu : route_.cpu_reason, shares.cpu_bytes);
+    count(Counter::cpu_updates);
   }
 }
 

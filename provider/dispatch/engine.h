@@ -19,7 +19,7 @@ class Engine {
   class Plan {
    public:
     Plan(const Job& job, const Options& options);
-    ~Plan();
+    ~Plan() = default;
     Plan(const Plan&) = delete;
     Plan& operator=(const Plan&) = delete;
 
@@ -31,7 +31,6 @@ class Engine {
     void run(const Job& job, bool& used_gpu) const;
 
    private:
-    bool is_direct() const;
     Shares run_batched(const Job& job) const;
     Shares run_shared(const Job& job) const;
     Shares run_in_slices(const Job& job, size_t slice) const;
@@ -41,6 +40,7 @@ class Engine {
     Route route_;
   };
 
+  Workers& workers() { return workers_; }
   GpuAccess& access() { return access_; }
 
  private:
@@ -50,8 +50,7 @@ class Engine {
   Workers workers_;
   GpuAccess access_;
   Batcher batcher_;
-  std::atomic<unsigned> direct_jobs_{0};
-  Engine* abandoned_ = nullptr;  // by our ancestors; kept reachable for leak checkers
+  [[maybe_unused]] Engine* abandoned_;  // by our ancestors; kept reachable for leak checkers
 };
 
 }  // namespace gpucrypt

@@ -34,6 +34,8 @@ struct AwaitWaking {
 
 }  // namespace
 
+void await_waking_at_thread_exit() { thread_local const AwaitWaking await; }
+
 GpuAccess::GpuAccess(const ProcessOptions& options)
     : gpus_(gpu::Gpus::create(options.gpus)), log_(options.log) {
   if (const char* obstacle = gpu::obstacle()) {
@@ -77,21 +79,21 @@ void GpuAccess::run_start_up(Step step) {
 
 void GpuAccess::start_driver() {
   if (!is_ready()) {
-    run_start_up([&] { gpus_.list(); });
+    run_start_up([&] { gpus_->list(); });
   }
 }
 
 void GpuAccess::start(int device) {
-  if (gpus_.is_open(device)) {
+  if (gpus_->is_open(device)) {
     return;
   }
   run_start_up([&] {
-    if (const std::string failures = gpus_.open(device); !failures.empty()) {
+    if (const std::string failures = gpus_->open(device); !failures.empty()) {
       note_failure(gpu::Error(failures));
     }
     phase_ = Phase::tried;
     if (log_) {
-      std::string devices = gpus_.describe_devices();
+      std::string devices = gpus_->describe_devices();
       log("ready", devices.erase(devices.find_last_not_of('\n') + 1).c_str());
     }
   });
@@ -100,7 +102,7 @@ void GpuAccess::start(int device) {
 void* GpuAccess::allocate(gpu::Memory memory, size_t size) {
   start(gpu::kAnyDevice);
   try {
-    return gpus_.allocate(memory, size);
+    return gpus_->allocate(memory, size);
   } catch (const std::exception& error) {
     set_reason(error.what());
     throw;
@@ -116,7 +118,7 @@ void GpuAccess::charge(std::chrono::nanoseconds cpu_work) noexcept {
 
 void GpuAccess::join_host() {
   if (phase_ == Phase::asleep) {
-    if (std::vector<int> devices = gpus_.started_by_host(); !devices.empty()) {
+    if (std::vector<int> devices = gpus_->started_by_host(); !devices.empty()) {
       wake(std::move(devices));
     }
   }
@@ -135,7 +137,7 @@ void GpuAccess::wake(std::vector<int> devices) noexcept {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has been recorded.
     }
   };
-  thread_local const AwaitWaking await_at_exit;
+  await_waking_at_thread_exit();
   waking_process = getpid();
   const bool started = start_thread("gpucrypt-wake", [try_start, devices = std::move(devices)] {
     std::ranges::for_each(devices, try_start);
@@ -167,7 +169,7 @@ void GpuAccess::schedule_wipe() noexcept {
   if (!has_wiper_ && !has_wiper_.exchange(true) &&
       !start_thread("gpucrypt-wipe", [this] { wipe_when_idle(); })) {
     has_wiper_ = false;
-    gpus_.wipe_all_slots();
+    gpus_->wipe_all_slots();
   }
   if (wipe_wanted_ == 0) {
     wipe_wanted_ = 1;
@@ -181,7 +183,7 @@ void GpuAccess::wipe_when_idle() {
     do {
       std::this_thread::sleep_for(kIdleBeforeWipe);
       wipe_wanted_ = 0;
-    } while (gpus_.wipe_idle_slots(kIdleBeforeWipe));
+    } while (gpus_->wipe_idle_slots(kIdleBeforeWipe));
   }
 }
 

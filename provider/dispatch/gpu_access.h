@@ -10,12 +10,15 @@
 
 namespace gpucrypt {
 
+// Keeps this thread from ending the process while CUDA is starting in the background.
+void await_waking_at_thread_exit();
+
 class GpuAccess {
  public:
   explicit GpuAccess(const ProcessOptions& options);
 
-  gpu::Gpus& gpus() const { return gpus_; }
-  bool is_ready() const { return gpus_.ready_count() != 0; }
+  gpu::Gpus& gpus() const { return *gpus_; }
+  bool is_ready() const { return gpus_->ready_count() != 0; }
   const char* state() const;
   std::string reason() const;
 
@@ -44,7 +47,7 @@ class GpuAccess {
   void set_reason(const char* reason) noexcept;
   void log(const char* event, const char* detail) const noexcept;
 
-  gpu::Gpus& gpus_;
+  const std::unique_ptr<gpu::Gpus> gpus_;
   const bool log_;
   std::atomic<Phase> phase_{Phase::asleep};
   std::atomic<int64_t> nanoseconds_charged_{0};

@@ -1,6 +1,7 @@
 // Work for the engine: a list of messages under one key. An ordinary update is a list of one.
 #pragma once
 
+#include <algorithm>
 #include <span>
 
 #include "provider/cpu/key.h"
@@ -17,6 +18,38 @@ struct Placement {
   bool uses_device() const { return input_on_device || output_on_device; }
 };
 
+// The range of addresses that holds some buffers.
+struct Hull {
+  uintptr_t begin = UINTPTR_MAX;
+  uintptr_t end = 0;
+
+  static Hull of(const void* data, size_t size) {
+    return {reinterpret_cast<uintptr_t>(data), reinterpret_cast<uintptr_t>(data) + size};
+  }
+
+  void add(const Hull& other) {
+    begin = std::min(begin, other.begin);
+    end = std::max(end, other.end);
+  }
+};
+
+// What a pass over a list has found, to spare later ones.
+struct Survey {
+  Hull input;
+  Hull output;
+  size_t bytes = 0;
+  size_t longest = 0;
+  bool in_place = false;  // true if any message is
+
+  void add(const Survey& other) {
+    input.add(other.input);
+    output.add(other.output);
+    bytes += other.bytes;
+    longest = std::max(longest, other.longest);
+    in_place |= other.in_place;
+  }
+};
+
 struct Job {
   cpu::Key& key;
   Placement placement;
@@ -28,6 +61,7 @@ struct Job {
   std::span<Block> results;
   // If set, the messages are this list's, and stock runs each whole, from its own IV to its tag.
   const gpucrypt_message_list* whole_gcm_list = nullptr;
+  const Survey* survey = nullptr;
 };
 
 inline const uint8_t* input_of(const gpucrypt_message& message) {

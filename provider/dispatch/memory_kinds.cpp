@@ -32,6 +32,12 @@ class SideFinder {
     }
   }
 
+  // Takes them all at once, and returns true, if they lie in one allocation.
+  bool add_all(const Hull& hull) {
+    add(reinterpret_cast<const void*>(hull.begin), 1);
+    return hull.end <= last_.end;
+  }
+
  private:
   void check_kind() {
     if (!on_device_) {
@@ -68,6 +74,10 @@ MemoryKinds find_memory_kinds(const Job& job, gpu::Gpus& gpus) {
   int device = gpu::kAnyDevice;
   SideFinder input(gpus, "input", job.placement.input_on_device, device);
   SideFinder output(gpus, "output", job.placement.output_on_device, device);
+  if (const Survey* survey = job.survey;
+      survey != nullptr && input.add_all(survey->input) && output.add_all(survey->output)) {
+    return {{job.key.operation(), input.side(), output.side(), survey->in_place}, device};
+  }
   bool in_place = false;
   for (const gpucrypt_message& message : job.messages) {
     if (message.length != 0) {

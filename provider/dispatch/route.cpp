@@ -7,57 +7,107 @@ namespace {
 
 constexpr size_t kKiB = 1024;
 
-// Where a round trip to the GPU starts to beat one core.
-constexpr size_t kDesMinGpuBytes = 128 * kKiB;
-constexpr size_t kAesMinGpuBytes = 1024 * kKiB;
 // Whatever the options, so that TLS and sandboxed programs see no system call from us.
 constexpr size_t kAesAlwaysSmall = 64 * kKiB;
-constexpr size_t kLongestBatched = 256 * kKiB;
+// From here the link outruns one core by enough to pay for the round trip, even with VAES.
+constexpr size_t kAesMinGpuBytes = 4096 * kKiB;
+// With more callers than this, each runs AES faster on its own core than over a shared link.
+constexpr unsigned kAesCallersPerGpu = 3;
+// A core that runs the cipher this fast gains nothing by copying to a slot and back instead.
+constexpr size_t kStagedBytesPerMicrosecond = 3000;
+
+// The work, in one core's time, that makes a trip to the GPU pay. Some of a trip's cost is the
+// thread's own, and some is in the driver and on the link, where all busy threads queue.
+struct TripCost {
+  size_t own;
+  size_t shared;
+
+  size_t microseconds(unsigned busy_threads) const { return own + shared * busy_threads; }
+};
+constexpr TripCost kStagedLaunch = {50, 25};
+constexpr TripCost kDirectLaunch = {30, 15};
+constexpr TripCost kBatchedLaunch = {20, 5};
+// Batches form only where callers queue for a core anyway.
+constexpr unsigned kCallersPerCoreToBatch = 4;
+constexpr size_t kLongestBatched = 64 * kKiB;
 
 // Helpers take tens of microseconds to wake, and each should find about that much to do.
-constexpr size_t kMicrosecondsWorthSharing = 150;
-constexpr size_t kMicrosecondsPerHelper = 60;
+constexpr size_t kMicrosecondsWorthSharing = 80;
+constexpr size_t kMicrosecondsPerHelper = 25;
+// Longer than a helper can stall for.
+constexpr size_t kMicrosecondsAlwaysShared = 5000;
 constexpr size_t kBytesPerStagingLane = 512 * kKiB;
-constexpr unsigned kStagingLanesPerGpu = 16;
-// With more AES jobs than this on the link, each would be faster on its own core.
-constexpr unsigned kDirectAesJobsPerGpu = 4;
+constexpr size_t kStagingLanesPerGpu = 16;
+constexpr size_t kMessagesPerDeviceLane = 4096;
+constexpr size_t kMostDeviceLanes = 8;
 
 // A GPU thread runs a CBC chain far slower than a core, so only a crowd of short ones pays.
-constexpr size_t kFewestGpuChains = 1024;
+constexpr size_t kFewestGpuChains = 2048;
 constexpr size_t kLongestGpuChain = 16 * kKiB;
 
-size_t min_gpu_bytes(Operation operation, const Options& options) {
-  if (operation.is_des()) {
-    return options.min_gpu_bytes.value_or(kDesMinGpuBytes);
+// Below this, no load and no kind of memory makes the GPU worth it.
+size_t min_gpu_bytes(const cpu::Key& key, const Options& options) {
+  if (key.operation().is_des()) {
+    return options.min_gpu_bytes.value_or(cpu_bytes_in(key, kBatchedLaunch.microseconds(2)));
   }
   return std::max(options.min_gpu_bytes.value_or(kAesMinGpuBytes), kAesAlwaysSmall + 1);
 }
 
-unsigned cpu_helpers(const Job& job, Load load) {
-  const Operation operation = job.key.operation();
-  if (job.bytes < cpu_bytes_in(operation, kMicrosecondsWorthSharing)) {
-    return 0;
+unsigned helpers_for(size_t threads, Load load) {
+  return unsigned(std::min<size_t>(std::max<size_t>(threads, 1) - 1, load.free_helpers()));
+}
+
+Route cpu_route(const Job& job, Load load, Counter reason) {
+  const size_t worth = load.helpers_rest ? kMicrosecondsAlwaysShared : kMicrosecondsWorthSharing;
+  size_t threads = 1;
+  if (job.bytes >= cpu_bytes_in(job.key, worth)) {
+    threads = job.bytes / cpu_bytes_in(job.key, kMicrosecondsPerHelper);
   }
-  size_t threads = job.bytes / cpu_bytes_in(operation, kMicrosecondsPerHelper);
-  if (operation.is_serial()) {
+  if (job.key.operation().is_serial()) {
     threads = std::min(threads, job.messages.size());
   }
-  return unsigned(std::min<size_t>(threads - 1, load.free_helpers));
+  return {GpuUse::none, false, helpers_for(threads, load), reason};
+}
+
+bool may_batch(const Job& job, const Options& options, const MemoryKinds& memory) {
+  return options.batching && job.messages.size() == 1 && job.bytes != 0 &&
+         job.bytes <= kLongestBatched && memory.is_all(gpu::Memory::ordinary) &&
+         !memory.work.operation.is_serial();
 }
 
 Route gpu_route(const Job& job, const Options& options, gpu::Gpus& gpus, Load load, GpuUse use,
                 const MemoryKinds& memory) {
-  Route route{use, false, 0, Counter::faster, memory};
-  // One thread keeps the link full unless it has to copy.
+  // One thread keeps a GPU busy, unless it has to copy, or the kernels outrun their table.
+  size_t lanes = 1;
   if (memory.needs_staging()) {
-    const size_t lanes = std::min(job.bytes / kBytesPerStagingLane,
-                                  kStagingLanesPerGpu * std::max<size_t>(gpus.ready_count(), 1));
-    route.helpers = unsigned(std::min<size_t>(std::max<size_t>(lanes, 1) - 1, load.free_helpers));
+    lanes = std::min(job.bytes / kBytesPerStagingLane,
+                     kStagingLanesPerGpu * std::max<size_t>(gpus.ready_count(), 1));
+  } else if (memory.is_all(gpu::Memory::device)) {
+    lanes = std::min(job.messages.size() / kMessagesPerDeviceLane, kMostDeviceLanes);
   }
-  route.batched = options.batching && job.messages.size() == 1 && job.bytes != 0 &&
-                  memory.is_all(gpu::Memory::ordinary) && !memory.work.operation.is_serial() &&
-                  job.bytes <= std::min(kLongestBatched, gpus.room(memory.work).bytes);
-  return route;
+  const bool batched = may_batch(job, options, memory) && job.bytes <= gpus.room(memory.work).bytes;
+  return {use, batched, helpers_for(lanes, load), Counter::faster, memory};
+}
+
+// Whether the threads that would share the job do better to copy it to the GPU and back.
+bool staging_pays(const Job& job, const Options& options, Load load, const Route& cpu) {
+  if (!job.key.operation().is_des() || cpu_bytes_in(job.key, 1) > kStagedBytesPerMicrosecond) {
+    return false;
+  }
+  const unsigned threads = cpu.helpers + 1;
+  const bool would_batch = may_batch(job, options, cpu.memory) && load.threads > 1 &&
+                           load.callers >= kCallersPerCoreToBatch * load.threads;
+  const TripCost cost = would_batch ? kBatchedLaunch : kStagedLaunch;
+  return job.bytes / threads >= options.min_gpu_bytes.value_or(cpu_bytes_in(
+                                    job.key, cost.microseconds(load.busy_threads() * threads)));
+}
+
+bool direct_transfer_pays(const Job& job, const Options& options, Load load, size_t gpus) {
+  if (job.key.operation().is_des()) {
+    return job.bytes >= options.min_gpu_bytes.value_or(
+                            cpu_bytes_in(job.key, kDirectLaunch.microseconds(load.busy_threads())));
+  }
+  return load.busy_threads() <= kAesCallersPerGpu * std::max<size_t>(gpus, 1);
 }
 
 Route device_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
@@ -72,24 +122,20 @@ Route device_route(const Job& job, const Options& options, GpuAccess& access, Lo
 
 Route automatic_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
   const Operation operation = job.key.operation();
-  Route cpu{GpuUse::none, false, cpu_helpers(job, load), Counter::small};
-  if (job.bytes < min_gpu_bytes(operation, options)) {
-    return cpu;
+  if (job.bytes < min_gpu_bytes(job.key, options)) {
+    return cpu_route(job, load, Counter::small);
   }
   if (operation.is_serial() &&
-      (job.messages.size() < kFewestGpuChains || job.longest > kLongestGpuChain)) {
-    cpu.cpu_reason = Counter::serial;
-    return cpu;
+      (job.bytes < kFewestGpuChains * job.longest || job.longest > kLongestGpuChain)) {
+    return cpu_route(job, load, Counter::serial);
   }
 
-  cpu.cpu_reason = Counter::faster;
+  Route cpu = cpu_route(job, load, Counter::faster);
   cpu.memory = find_memory_kinds(job, access.gpus());
-  if (cpu.memory.needs_staging()) {
-    // A core runs AES as fast as it would copy. For DES, each thread must have a round trip's
-    // worth.
-    if (!operation.is_des() || job.bytes / (cpu.helpers + 1) < min_gpu_bytes(operation, options)) {
-      return cpu;
-    }
+  const bool staged = cpu.memory.needs_staging();
+  if (staged ? !staging_pays(job, options, load, cpu)
+             : !direct_transfer_pays(job, options, load, access.gpus().ready_count())) {
+    return cpu;
   }
   access.join_host();
   if (!access.is_ready()) {
@@ -98,50 +144,22 @@ Route automatic_route(const Job& job, const Options& options, GpuAccess& access,
     cpu.cpu_reason = Counter::no_gpu;
     return cpu;
   }
-  if (!operation.is_des() &&
-      load.direct_jobs >= kDirectAesJobsPerGpu * access.gpus().ready_count()) {
-    return cpu;
-  }
   Route route = gpu_route(job, options, access.gpus(), load, GpuUse::preferred, cpu.memory);
-  if (cpu.memory.needs_staging() && !route.batched) {
+  if (staged && !route.batched) {
     route.helpers = cpu.helpers;
   }
   return route;
 }
 
-}  // namespace
-
-size_t cpu_bytes_in(Operation operation, size_t microseconds) {
-  if (!operation.is_des()) {
-    return microseconds * (operation.is_serial() ? 1500 : 6000);
-  }
-  return microseconds * (operation.is_serial() ? 75 : 2400) / operation.des_passes();
-}
-
-size_t shortest_routed(Operation operation, const Options& options) {
-  if (operation.is_serial()) {
-    return SIZE_MAX;
-  }
-  const size_t worth_sharing = cpu_bytes_in(operation, kMicrosecondsWorthSharing);
-  switch (options.backend) {
-    case Backend::gpu:
-      return 1;
-    case Backend::cpu:
-      return worth_sharing;
-    default:
-      return std::clamp<size_t>(min_gpu_bytes(operation, options), 1, worth_sharing);
-  }
-}
-
-Route choose_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
+Route route_by_backend(const Job& job, const Options& options, GpuAccess& access, Load load) {
   if (job.placement.uses_device()) {
     return device_route(job, options, access, load);
   }
   if (options.backend == Backend::cpu) {
-    return {GpuUse::none, false, cpu_helpers(job, load), Counter::no_gpu};
+    return cpu_route(job, load, Counter::no_gpu);
   }
   if (job.key.operation().is_serial() && job.messages.size() == 1) {
-    return {GpuUse::none, false, 0, Counter::serial};
+    return cpu_route(job, load, Counter::serial);
   }
   if (options.backend == Backend::gpu) {
     access.start(gpu::kAnyDevice);
@@ -152,8 +170,43 @@ Route choose_route(const Job& job, const Options& options, GpuAccess& access, Lo
     return automatic_route(job, options, access, load);
   } catch (const gpu::Error& error) {
     access.note_failure(error);
-    return {GpuUse::none, false, cpu_helpers(job, load), Counter::no_gpu};
+    return cpu_route(job, load, Counter::no_gpu);
   }
+}
+
+}  // namespace
+
+size_t cpu_bytes_in(const cpu::Key& key, size_t microseconds) {
+  const Operation operation = key.operation();
+  if (!operation.is_des()) {
+    const size_t parallel_rate = operation.mode == Mode::gcm ? 10000 : 6000;  // GCM may have VAES
+    return microseconds * (operation.is_serial() ? 1500 : parallel_rate);
+  }
+  const size_t rate = operation.is_serial() ? 75 : key.cipher().des_width->bytes_per_microsecond;
+  return microseconds * rate / operation.des_passes();
+}
+
+size_t shortest_routed(const cpu::Key& key, const Options& options) {
+  const Operation operation = key.operation();
+  if (operation.is_serial()) {
+    return SIZE_MAX;
+  }
+  const size_t worth_sharing = cpu_bytes_in(key, kMicrosecondsWorthSharing);
+  switch (options.backend) {
+    case Backend::gpu:
+      return 1;
+    case Backend::cpu:
+      return worth_sharing;
+    default:
+      return std::clamp<size_t>(min_gpu_bytes(key, options), 1, worth_sharing);
+  }
+}
+
+Route choose_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
+  Route route = route_by_backend(job, options, access, load);
+  route.callers = load.callers;
+  route.busy_threads = load.busy_threads() * (route.helpers + 1);
+  return route;
 }
 
 }  // namespace gpucrypt

@@ -4,6 +4,7 @@
 #include "provider/dispatch/counters.h"
 #include "provider/dispatch/gpu_access.h"
 #include "provider/dispatch/memory_kinds.h"
+#include "provider/dispatch/workers.h"
 
 namespace gpucrypt {
 
@@ -19,21 +20,17 @@ struct Route {
   unsigned helpers = 0;
   Counter cpu_reason = Counter::small;
   MemoryKinds memory{};
-};
-
-// How busy the process is.
-struct Load {
-  unsigned free_helpers;
-  unsigned direct_jobs;  // those now on the link between pinned memory and the GPU
+  unsigned callers = 1;
+  unsigned busy_threads = 1;  // if every caller has as many helpers as this one
 };
 
 // An update shorter than this runs on the calling thread, and the engine needn't hear of it.
-size_t shortest_routed(Operation operation, const Options& options);
+size_t shortest_routed(const cpu::Key& key, const Options& options);
 
 // Starts the GPU if the job requires it, and throws if that fails.
 Route choose_route(const Job& job, const Options& options, GpuAccess& access, Load load);
 
 // Roughly what one core does in that time.
-size_t cpu_bytes_in(Operation operation, size_t microseconds);
+size_t cpu_bytes_in(const cpu::Key& key, size_t microseconds);
 
 }  // namespace gpucrypt

@@ -10,19 +10,14 @@ namespace gpucrypt {
 namespace {
 
 constexpr size_t kKiB = 1024;
-// Short chunks let the threads finish together, and long ones spare the cursor.
+// Chunks start long, to spare the cursor, and end short, so that the threads finish together.
 constexpr size_t kShortestCpuMicroseconds = 16;
 constexpr size_t kLongestCpuMicroseconds = 250;
 constexpr size_t kPiecesPerCpuChunk = 256;
 constexpr size_t kShortestGpuChunk = 256 * kKiB;
-constexpr size_t kChunksPerThread = 8;
+constexpr size_t kChunksPerLane = 8;
 // A staging thread copies one chunk while the other is away.
 constexpr size_t kStagingDepth = 2;
-
-unsigned helpers_to_ask(const Route& route, Workers& workers) {
-  const bool optional = route.helpers != 0 && route.gpu != GpuUse::required;
-  return optional && workers.is_backing_off() ? 0 : route.helpers;
-}
 
 }  // namespace
 
@@ -36,17 +31,23 @@ class SharedJob::Participant {
     }
   }
 
+  ~Participant() {
+    shared_.cpu_bytes_ += shares_.cpu_bytes;
+    shared_.gpu_bytes_ += shares_.gpu_bytes;
+  }
+  Participant(const Participant&) = delete;
+  Participant& operator=(const Participant&) = delete;
+
   void work() {
-    const Operation operation = job_.key.operation();
-    const size_t shortest = cpu_bytes_in(operation, kShortestCpuMicroseconds);
-    const size_t cpu_chunk = std::clamp(job_.bytes / (kChunksPerThread * (shared_.helpers_ + 1)),
-                                        shortest, cpu_bytes_in(operation, kLongestCpuMicroseconds));
+    const size_t shortest = cpu_bytes_in(job_.key, kShortestCpuMicroseconds);
+    const size_t longest = cpu_bytes_in(job_.key, kLongestCpuMicroseconds);
     while (!shared_.cursor_.is_exhausted() && (leading_ || !shared_.workers_.crowded())) {
       if (feed_gpu()) {
         continue;
       }
       if (lane_.empty()) {
-        run_on_cpu(cpu_chunk);
+        const size_t half_share = shared_.cursor_.bytes_left() / (2 * (route_.helpers + 1));
+        run_on_cpu(std::clamp(half_share, shortest, longest));
       } else if (should_work_while_waiting()) {
         run_on_cpu(shortest);
       } else {
@@ -58,13 +59,12 @@ class SharedJob::Participant {
     }
   }
 
-  size_t bytes_done() const { return bytes_done_; }
+  const Shares& shares() const { return shares_; }
 
  private:
   struct Launch {
-    Pieces pieces;
+    gpu::SlotLease slot;
     size_t bytes = 0;
-    gpu::SlotLease slot;  // last, so that it has stopped before the pieces go
   };
 
   size_t lane_depth() const {
@@ -89,12 +89,12 @@ class SharedJob::Participant {
       return false;
     }
     Launch& launch = spare_.front();
-    launch.bytes = shared_.cursor_.claim(shared_.gpu_chunk(), launch.pieces);
-    if (launch.pieces.empty()) {
+    launch.bytes = shared_.cursor_.claim(shared_.gpu_chunk(), launch.slot->pieces());
+    if (launch.slot->pieces().empty()) {
       return true;
     }
     shared_.used_slots_ = true;
-    if (attempt(launch, [&] { launch.slot->submit(route_.memory.work, launch.pieces); })) {
+    if (attempt(launch, [&] { launch.slot->submit(route_.memory.work, launch.slot->pieces()); })) {
       lane_.splice(lane_.end(), spare_);
     }
     spare_.clear();
@@ -134,7 +134,7 @@ class SharedJob::Participant {
       return;
     }
     count(Counter::gpu_launches);
-    deliver(launch.pieces, launch.bytes, shared_.gpu_bytes_);
+    deliver(launch.slot->pieces(), launch.bytes, shares_.gpu_bytes);
     // Kept for the next chunk, since this core's cache already holds its buffer.
     spare_.clear();
     spare_.splice(spare_.end(), lane_, lane_.begin());
@@ -154,7 +154,7 @@ class SharedJob::Participant {
         throw;
       }
     }
-    run_pieces(launch.pieces, launch.bytes);
+    run_pieces(launch.slot->pieces(), launch.bytes);
     return false;
   }
 
@@ -165,7 +165,7 @@ class SharedJob::Participant {
     const size_t claimed = shared_.cursor_.claim({bytes, kPiecesPerCpuChunk}, cpu_pieces_);
     run_pieces(cpu_pieces_, claimed);
     if (could_wake_gpu) {
-      shared_.access_.charge(Clock::now() - start);
+      shared_.access_.charge((Clock::now() - start) / route_.callers);
     }
   }
 
@@ -177,20 +177,19 @@ class SharedJob::Participant {
         runner_->run(piece);
       }
     }
-    deliver(pieces, bytes, shared_.cpu_bytes_);
+    deliver(pieces, bytes, shares_.cpu_bytes);
   }
 
-  void deliver(const Pieces& pieces, size_t bytes, std::atomic<size_t>& share) {
+  void deliver(const Pieces& pieces, size_t bytes, size_t& share) {
     shared_.cursor_.deliver(pieces);
     share += bytes;
-    bytes_done_ += bytes;
   }
 
   SharedJob& shared_;
   const Job& job_;
   const Route& route_;
   const bool leading_;
-  size_t bytes_done_ = 0;
+  Shares shares_;
   std::optional<cpu::Runner> runner_;
   Pieces cpu_pieces_;
   std::list<Launch> lane_;   // in flight, oldest first
@@ -204,7 +203,6 @@ SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAc
       workers_(workers),
       access_(access),
       streams_(streams),
-      helpers_(helpers_to_ask(route, workers)),
       cursor_(job, route.gpu != GpuUse::none ? &job.key.expanded() : nullptr, access.gpus(),
               route.memory.device) {
   if (route.gpu != GpuUse::required && job.whole_gcm_list == nullptr) {
@@ -214,17 +212,19 @@ SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAc
 
 Shares SharedJob::run() {
   const auto start = Clock::now();
-  workers_.run(*this, helpers_);
+  workers_.run(*this, route_.helpers);
   const Shares shares = {cpu_bytes_, gpu_bytes_, used_slots_};
   // A helper that failed before it claimed anything has done no harm.
   const bool complete = shares.cpu_bytes + shares.gpu_bytes == job_.bytes;
   if (failure_ && (!complete || job_.whole_gcm_list != nullptr)) {
     std::rethrow_exception(failure_);
   }
-  if (helpers_ != 0 && shares.gpu_bytes == 0) {
-    const double alone = double(leader_time_.count()) * double(job_.bytes);
-    const double together = double((Clock::now() - start).count()) * double(leader_bytes_);
-    workers_.note_outcome(together < 0.9 * alone);
+  if (route_.helpers != 0 && shares.gpu_bytes == 0) {
+    const auto together = Clock::now() - start;
+    // The leader would have been a little faster with the caches to itself.
+    const double scale = 0.9 * double(job_.bytes) / double(std::max<size_t>(leader_bytes_, 1));
+    const auto alone = leader_bytes_ != 0 ? leader_time_ * scale : together;
+    workers_.note_gain(std::chrono::duration_cast<Clock::duration>(alone - together));
   }
   return shares;
 }
@@ -235,7 +235,7 @@ void SharedJob::take_part(bool leading) noexcept {
     Participant participant(*this, leading);
     participant.work();
     if (leading) {
-      leader_bytes_ = participant.bytes_done();
+      leader_bytes_ = participant.shares().cpu_bytes;
       leader_time_ = Clock::now() - start;
     }
   } catch (...) {
@@ -254,10 +254,12 @@ gpu::Room SharedJob::gpu_chunk() const {
   if (job_.key.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
     return room;
   }
-  // A staged chunk should still be in the cache when it comes back.
-  const size_t longest = route_.memory.needs_staging() ? room.bytes / 4 : room.bytes;
-  const size_t even = job_.bytes / (kChunksPerThread * (helpers_ + 1));
-  room.bytes = std::min(room.bytes, std::max(std::min(even, longest), kShortestGpuChunk));
+  // Each chunk costs the link some 18 us, which many lanes can't hide as one lane can.
+  const size_t lanes = route_.helpers + 1;
+  const size_t even = job_.bytes / (kChunksPerLane * lanes);
+  const size_t shortest = std::clamp(route_.busy_threads * kShortestGpuChunk / 4, kShortestGpuChunk,
+                                     4 * kShortestGpuChunk);
+  room.bytes = std::min(room.bytes, std::max(even, shortest));
   return room;
 }
 

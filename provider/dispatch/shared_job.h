@@ -38,7 +38,6 @@ class SharedJob final : Workers::Task {
   Workers& workers_;
   GpuAccess& access_;
   const unsigned streams_;
-  const unsigned helpers_;
   Cursor cursor_;
   std::atomic<size_t> cpu_bytes_{0};
   std::atomic<size_t> gpu_bytes_{0};

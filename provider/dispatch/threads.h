@@ -47,11 +47,12 @@ inline void relax_cpu() {
 
 // For locks held for far less time than going to sleep takes.
 inline std::unique_lock<std::mutex> lock_eagerly(std::mutex& mutex) {
-  for (int attempt = 0; attempt < 100; ++attempt) {
+  for (int attempt = 0; attempt < 64; ++attempt) {
     if (mutex.try_lock()) {
       return {mutex, std::adopt_lock};
     }
-    for (int pause = 0; pause < 4; ++pause) {
+    // Each try takes the cache line from the holder, so they grow rarer.
+    for (int pause = 0; pause < 4 + attempt; ++pause) {
       relax_cpu();
     }
   }

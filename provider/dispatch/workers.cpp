@@ -12,7 +12,10 @@ using namespace std::chrono_literals;
 constexpr auto kSpinTime = 50us;
 // Callers count for this long, so that the gap between one's updates isn't taken for a free core.
 constexpr auto kCallerMemory = 10ms;
-constexpr int kLongestBackOff = 256;
+constexpr std::chrono::nanoseconds kMostSavings = 10ms;
+constexpr std::chrono::nanoseconds kLongestRest = 200ms;
+// So that helpers cost at most about 3% where they never pay.
+constexpr int kRestPerLoss = 32;
 
 template <class Condition>
 void spin_until(Condition condition) {
@@ -22,18 +25,34 @@ void spin_until(Condition condition) {
   }
 }
 
+class Steps final : public Workers::Task {
+ public:
+  Steps(size_t count, const std::function<void(size_t)>& step) : count_(count), step_(step) {}
+
+  void lead() noexcept override { help(); }
+  void help() noexcept override {
+    for (size_t index = next_++; index < count_; index = next_++) {
+      step_(index);
+    }
+  }
+
+ private:
+  const size_t count_;
+  const std::function<void(size_t)>& step_;
+  std::atomic<size_t> next_{0};
+};
+
 }  // namespace
 
 Workers::Seat::Seat(Workers& workers) : workers_(workers) {
-  unsigned callers = workers.callers_.fetch_add(1, std::memory_order_relaxed) + 1;
+  const unsigned callers = workers.callers_.fetch_add(1, std::memory_order_relaxed) + 1;
   const auto now = Clock::now();
   const unsigned recent = now < workers.recent_until_.load() ? workers.recent_callers_.load() : 0;
   if (callers > recent) {
     workers.recent_callers_ = callers;
     workers.recent_until_ = now + kCallerMemory;
   }
-  callers = std::max(callers, recent);
-  helpers_ = std::max(workers.threads_ / callers, 1U) - 1;
+  load_ = {workers.threads_, std::max(callers, recent), now < workers.rest_until_.load()};
 }
 
 void Workers::run(Task& task, unsigned helpers) {
@@ -56,6 +75,13 @@ void Workers::run(Task& task, unsigned helpers) {
     lock.lock();
     helper_left_.wait(lock, [&] { return offer.present == 0; });
   }
+}
+
+void Workers::share_out(size_t count, const std::function<void(size_t)>& step) {
+  Steps steps(count, step);
+  const Seat seat(*this);
+  const size_t helpers = seat.load().helpers_rest ? 0 : (std::max<size_t>(count, 1) - 1) / 2;
+  run(steps, unsigned(std::min<size_t>(helpers, seat.load().free_helpers())));
 }
 
 void Workers::withdraw(Offer& offer) {
@@ -126,16 +152,11 @@ Workers::Offer& Workers::take_offer(std::unique_lock<std::mutex>& lock) {
   return *offer;
 }
 
-bool Workers::is_backing_off() { return tasks_to_skip_ > 0 && tasks_to_skip_-- > 0; }
-
-void Workers::note_outcome(bool helpers_paid) {
-  const int before = back_off_;
-  const int after = helpers_paid ? before / 2 : std::min(2 * before + 1, kLongestBackOff);
-  if (after != before) {
-    back_off_ = after;
-  }
-  if (!helpers_paid) {
-    tasks_to_skip_ = after / 2;
+void Workers::note_gain(std::chrono::nanoseconds gain) {
+  const auto savings = savings_.load() + gain;
+  savings_ = std::clamp(savings, 0ns, kMostSavings);
+  if (savings < 0ns) {
+    rest_until_ = Clock::now() + std::min(-savings * kRestPerLoss, kLongestRest);
   }
 }
 

@@ -2,6 +2,7 @@
 // idle. Callers and helpers together stay within the thread count.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -10,6 +11,17 @@
 #include "provider/dispatch/threads.h"
 
 namespace gpucrypt {
+
+// How busy the process is.
+struct Load {
+  unsigned threads;  // the most that may be at work
+  unsigned callers;  // lately at once, this one included
+  bool helpers_rest;
+
+  unsigned busy_threads() const { return std::min(callers, threads); }
+  // One caller's fair share.
+  unsigned free_helpers() const { return std::max(threads / callers, 1U) - 1; }
+};
 
 class Workers {
  public:
@@ -30,26 +42,26 @@ class Workers {
     Seat(const Seat&) = delete;
     Seat& operator=(const Seat&) = delete;
 
-    // This caller's fair share of the workers.
-    unsigned helpers() const { return helpers_; }
+    const Load& load() const { return load_; }
 
    private:
     CancellationDeferred cancellation_deferred_;
     Workers& workers_;
-    unsigned helpers_;
+    Load load_;
   };
 
   explicit Workers(unsigned threads) : threads_(threads) {}
 
   // Leads the task on this thread while up to `helpers` workers help. Returns once all have left.
   void run(Task& task, unsigned helpers);
+  // Calls step(i), which must not throw, for each i below `count`. Each takes tens of microseconds.
+  void share_out(size_t count, const std::function<void(size_t)>& step);
   // Whether a helper should leave its task, because more callers have come.
   bool crowded() const { return callers_ + helping_ > threads_; }
 
-  // Other processes may have the cores that we count as ours. Then helpers arrive late or stall, so
-  // after each task that they did not speed up, twice as many go without them.
-  bool is_backing_off();
-  void note_outcome(bool helpers_paid);
+  // Other processes may have the cores that we count as ours. Then helpers arrive late or stall.
+  // Once they have lost more time than they lately gained, they rest for many times that loss.
+  void note_gain(std::chrono::nanoseconds gain);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -71,8 +83,8 @@ class Workers {
   std::atomic<unsigned> helping_{0};
   std::atomic<unsigned> recent_callers_{0};
   std::atomic<Clock::time_point> recent_until_{};
-  std::atomic<int> back_off_{0};
-  std::atomic<int> tasks_to_skip_{0};
+  std::atomic<Clock::duration> savings_{};
+  std::atomic<Clock::time_point> rest_until_{};
 
   std::mutex mutex_;
   std::condition_variable work_offered_;

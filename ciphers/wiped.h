@@ -15,7 +15,12 @@ struct Wiped : T {
   Wiped(const T& value) : T(value) {}  // NOLINT(google-explicit-constructor): it stands in for a T.
   Wiped(const Wiped&) = default;
   Wiped& operator=(const Wiped&) = default;
-  ~Wiped() { explicit_bzero(static_cast<T*>(this), sizeof(T)); }
+  // Not explicit_bzero(), a call to which costs more than a small update can spare.
+  ~Wiped() {
+    void* bytes = static_cast<T*>(this);
+    std::memset(bytes, 0, sizeof(T));
+    asm volatile("" : : "r"(bytes) : "memory");
+  }
 };
 
 template <class T>
