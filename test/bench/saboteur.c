@@ -8,8 +8,8 @@
 
 int EVP_CipherUpdate(EVP_CIPHER_CTX* ctx, unsigned char* out, int* outl, const unsigned char* in,
                      int inl) {
-  int (*update)(EVP_CIPHER_CTX*, unsigned char*, int*, const unsigned char*, int) =
-      dlsym(RTLD_NEXT, "EVP_CipherUpdate");
+  int (*update)(EVP_CIPHER_CTX*, unsigned char*, int*, const unsigned char*, int) = NULL;
+  *(void**)&update = dlsym(RTLD_NEXT, "EVP_CipherUpdate");
   const OSSL_PROVIDER* provider = EVP_CIPHER_get0_provider(EVP_CIPHER_CTX_get0_cipher(ctx));
   const char* sabotage = getenv("SABOTAGE");
   if (sabotage == NULL || strstr(OSSL_PROVIDER_get0_name(provider), "gpucrypt") == NULL) {
@@ -22,4 +22,15 @@ int EVP_CipherUpdate(EVP_CIPHER_CTX* ctx, unsigned char* out, int* outl, const u
   const int result = update(ctx, out, outl, in, inl);
   out[inl - 1] ^= 1;
   return result;
+}
+
+/* Some builds of libcrypto bind their own calls, and then `openssl enc` never reaches the above. */
+int BIO_write(BIO* b, const void* data, int dlen) {
+  int (*write)(BIO*, const void*, int) = NULL;
+  *(void**)&write = dlsym(RTLD_NEXT, "BIO_write");
+  if (getenv("SABOTAGE") != NULL && dlen > 0 && BIO_method_type(b) == BIO_TYPE_CIPHER &&
+      OSSL_PROVIDER_available(NULL, "gpucrypt")) {
+    *(unsigned char*)data ^= 1;
+  }
+  return write(b, data, dlen);
 }

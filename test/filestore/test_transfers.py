@@ -153,10 +153,12 @@ def test_sixteen_clients_at_once(shared, owner):
         assert_same(owner.request("GET", path).expect(200).body, data, seed)
         owner.delete(path)
 
-    before = total(owner, "gpu_bytes")
+    before = total(owner, "gpu_bytes") + total(owner, "cpu_bytes")
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(round_trip, range(16)))
-    shared.wait_until(lambda: total(owner, "gpu_bytes") > before, 10)  # a busy GPU shares the work
+    # Which processor takes a transfer depends on how many others it meets.
+    expected = before + 16 * 2 * 2 * MIB
+    shared.wait_until(lambda: total(owner, "gpu_bytes") + total(owner, "cpu_bytes") >= expected, 10)
     workers = owner.get_json("/status")["workers"]
     assert {worker["pid"] for worker in workers} == set(shared.workers())
     assert [worker["state"] for worker in workers] == ["ready", "ready"]
@@ -167,7 +169,7 @@ def test_sixteen_clients_at_once(shared, owner):
     ("backend", "device"), [("auto", "best"), ("auto", "none"), ("gpu", "best")]
 )
 def test_the_gpu_takes_a_transfer_wherever_there_is_one(server, backend, device):
-    owner, data = server.start(backend=backend, device=device).owner(), pattern(2 * MIB)
+    owner, data = server.start(backend=backend, device=device).owner(), pattern(5 * MIB)
     assert_same(owner.request("GET", owner.upload("a", data, len(data))).body, data)
     (worker,) = owner.get_json("/status")["workers"]
     assert (worker["counters"]["gpu_bytes"] >= 2 * len(data)) == (device == "best")

@@ -48,6 +48,15 @@ def test_concurrent_updates_share_launches(cipher):
     pytest.fail(f"no launch was shared: {grown}")
 
 
+def test_auto_batches_the_small_updates_that_it_sends_to_the_gpu():
+    library = evp.ours("auto", cpu_width="portable", min_gpu_bytes="1K")
+    for _ in range(20):
+        grown = run_together(library, cases_of(ciphers.BY_NAME["DES-EDE3-ECB"]))
+        if 0 < grown["gpu_launches"] < grown["gpu_updates"]:
+            return
+    pytest.fail(f"no launch was shared: {grown}")
+
+
 @each_cipher(ONE_OF_EACH_KIND[-2:])
 def test_without_batching_each_update_is_a_launch(cipher):
     grown = run_together(evp.ours("gpu", batching="off"), cases_of(cipher))

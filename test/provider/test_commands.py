@@ -93,7 +93,10 @@ def test_the_log_holds_no_key_or_plaintext(openssl):
 )
 def test_speed(openssl, cipher):
     size = 512 * KIB
-    result = openssl.with_flag("speed", "-elapsed", "-seconds", 1, "-bytes", size, "-evp", cipher)
-    count = int(re.search(rb"blocks: (\d+) ", result.stderr)[1])
+    for seconds in (1, 10):  # on a busy machine, starting CUDA can use up the first
+        words = ("-elapsed", "-seconds", seconds, "-bytes", size, "-evp", cipher)
+        result = openssl.with_flag("speed", *words)
+        if count := int(re.search(rb"blocks: (\d+) ", result.stderr)[1]):
+            break
     assert count > 0
     openssl.assert_worked(count * size)

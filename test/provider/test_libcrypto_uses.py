@@ -68,7 +68,9 @@ def test_ctr_drbg(backend, cipher):
         seed = params({"strength": 256, "test_entropy": pattern(64), "test_nonce": pattern(16)})
         check(crypto.EVP_RAND_instantiate(source, 256, 0, None, 0, seed))
         drbg = check(crypto.EVP_RAND_CTX_new(kinds[1], source))
-        check(crypto.EVP_RAND_instantiate(drbg, 128, 0, b"test", 4, params({"cipher": cipher})))
+        # Newer releases keep to the generator's own provider unless told otherwise.
+        choice = params({"cipher": cipher, "properties": "?provider=gpucrypt"})
+        check(crypto.EVP_RAND_instantiate(drbg, 128, 0, b"test", 4, choice))
         outputs = [Buffer(size) for size in (1, 32, 100, 100 * KIB + 1)]
         for out in outputs:
             check(crypto.EVP_RAND_generate(drbg, out.address, out.size, 128, 0, None, 0))

@@ -81,6 +81,19 @@ def test_more_messages_than_a_launch_holds(cipher, backend, kinds):
     run_and_check(List(evp.ours(backend), cipher, sizes, False, kinds), backend)
 
 
+@pytest.mark.parametrize(("backend", "kinds"), [("cpu", HOST), ("auto", ("device",))], ids=str)
+def test_a_list_so_long_that_threads_share_its_checking(backend, kinds):
+    sizes = [16 * (index % 3) for index in range(13000)]
+    run_and_check(List(evp.ours(backend), BY_NAME["AES-128-CBC"], sizes, True, kinds), backend)
+
+    faulty = List(evp.ours(backend), BY_NAME["AES-128-CBC"], sizes, True, kinds)
+    for index in (9001, 12999):
+        faulty.list.messages[index].iv = None
+    with pytest.raises(OpenSSLError, match="message 9001 has no IV"):
+        faulty.run()
+    assert faulty.statuses == [NOT_RUN] * len(sizes)
+
+
 @each_subject(ONE_OF_EACH_KIND)
 @both_directions
 @pytest.mark.parametrize("sizes", [[], [0, 0]], ids=str)

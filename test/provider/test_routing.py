@@ -24,7 +24,7 @@ def test_a_little_des_does_not_start_cuda():
 
 
 def test_much_des_wakes_the_gpu():
-    report = in_child("des_until_the_gpu_joins", 60)
+    report = in_child("des_until_the_gpu_joins", 60, threads=2)
     assert report["states"][0] == "asleep"
     assert report["gpu_state"] == "ready"
     assert report["gpu_bytes"] > 0

@@ -70,7 +70,7 @@ def test_the_gil_is_released(cpu):
 ROUND_TRIP = """
 import io, os, gpucrypt
 def round_trip():
-    file, data = io.BytesIO(), os.urandom(1500000)
+    file, data = io.BytesIO(), os.urandom(5000000)
     with gpucrypt.EncryptedWriter(file, bytes(32), pinned=True) as writer:
         writer.write(data)
     assert b"".join(gpucrypt.EncryptedReader(file, bytes(32), pinned=True).chunks()) == data
