@@ -14,7 +14,7 @@ SANITIZER_OPTIONS = {
     # GCC 12's leak checker misjudges, now and then, where a module's thread-local data lies.
     "ASAN_OPTIONS": "detect_leaks=1:intercept_tls_get_addr=0",
     # By default each of a sweep's hundreds of processes would sleep for a second at exit.
-    "TSAN_OPTIONS": f"atexit_sleep_ms=0:suppressions='{Path(__file__).with_name('tsan.supp')}'",
+    "TSAN_OPTIONS": f"atexit_sleep_ms=0:suppressions='{paths.TESTS / 'tsan.supp'}'",
 }
 
 # For tests that work on either device. Only the second needs a GPU.
