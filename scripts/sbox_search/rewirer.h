@@ -10,7 +10,7 @@
 namespace sbox_search {
 
 template <int Arity>
-class Rewirer {
+class Rewirer {  // NOLINT(clang-analyzer-optin.performance.Padding): a thread has only one.
  public:
   Rewirer(Circuit<Arity>& circuit, Random& random) : circuit_(circuit), random_(random) {}
 
