@@ -212,3 +212,14 @@ def test_a_fuzzed_size_is_never_misread():
         assert value == size_in_force(int(match[1]) * scale), text
         accepted += 1
     assert accepted > 20
+
+
+def test_the_manuals_name_every_option_and_counter():
+    manual = (paths.ROOT / "docs" / "options.md").read_text()
+    man_page = (paths.ROOT / "packaging" / "gpucrypt.7").read_text()
+    options = list(in_force())
+    assert re.findall(r"^\| `(\w+)` \|.*\|.*\|.*\|$", manual, re.M) == sorted(
+        options, key=lambda name: manual.index(f"\n| `{name}` |")
+    )
+    assert [name for name in options if f".TP\n.B {name}\n" not in man_page] == []
+    assert [name for name in evp.COUNTERS if f"`{name}`" not in manual] == []
