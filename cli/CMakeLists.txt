@@ -1,6 +1,7 @@
 include(GNUInstallDirs)
 
 add_library(gpucrypt_cli_common STATIC
+  common/access.cpp
   common/arguments.cpp
   common/error.cpp
   common/file.cpp
@@ -32,6 +33,7 @@ add_executable(gpucrypt_command
   host/run.cpp
   rekey/checksums.cpp
   rekey/command.cpp
+  rekey/folders.cpp
   rekey/mover.cpp
   rekey/plaintext_stages.cpp
   rekey/plan.cpp

@@ -1,15 +1,13 @@
 #include "cli/common/output_file.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdio>
-#include <vector>
 
+#include "cli/common/access.h"
 #include "cli/common/error.h"
 
 namespace gpucrypt::cli {
@@ -51,18 +49,6 @@ int open_nameless(const fs::path& folder, mode_t mode) {
     return -1;
   }
   return descriptor;
-}
-
-// Without its access control list, a file's group bits could open it to the whole group.
-bool copy_access_list(const fs::path& from, int to) {
-  constexpr const char* kName = "system.posix_acl_access";
-  if (getxattr(from.c_str(), kName, nullptr, 0) <= 0) {
-    fremovexattr(to, kName);
-    return true;
-  }
-  std::vector<char> list(XATTR_SIZE_MAX);
-  const ssize_t size = getxattr(from.c_str(), kName, list.data(), list.size());
-  return size > 0 && fsetxattr(to, kName, list.data(), static_cast<std::size_t>(size), 0) == 0;
 }
 
 bool rename_without_replacing(const fs::path& from, const fs::path& to) {
@@ -108,7 +94,7 @@ OutputFile::OutputFile(const fs::path& path, mode_t mode, ReadOnly read_only) {
   target_ = *target;
   stage(exists ? S_IRUSR | S_IWUSR : mode);
   if (exists) {
-    copy_access_from(target_);
+    copy_access(target_, file_);
   }
 }
 
@@ -123,19 +109,6 @@ void OutputFile::stage(mode_t mode) {
     throw_system_error("can't create a file in " + quote(folder.native()));
   }
   file_ = File(descriptor, quote(target_.native()));
-}
-
-void OutputFile::copy_access_from(const fs::path& model) const {
-  struct stat wanted = {};
-  if (stat(model.c_str(), &wanted) != 0) {
-    throw_system_error("can't examine " + quote(model.native()));
-  }
-  const int descriptor = file_.descriptor();
-  const bool same_group = fchown(descriptor, wanted.st_uid, wanted.st_gid) == 0 ||
-                          fchown(descriptor, static_cast<uid_t>(-1), wanted.st_gid) == 0;
-  const bool same_audience = same_group && copy_access_list(model, descriptor);
-  // This fails only on file systems that have no permissions to keep.
-  fchmod(descriptor, wanted.st_mode & (same_audience ? ACCESSPERMS : S_IRWXU | S_IRWXO));
 }
 
 void OutputFile::synchronize() const {

@@ -25,9 +25,6 @@ class OutputFile {
   // Whether file() is a fresh regular file, which can be read back and written at any offset.
   [[nodiscard]] bool is_staged() const { return !target_.empty(); }
 
-  // Takes the owner, as far as we may, and the permissions of another file.
-  void copy_access_from(const std::filesystem::path& model) const;
-
   // Puts the data on the disk.
   void synchronize() const;
 

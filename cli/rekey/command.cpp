@@ -4,9 +4,9 @@
 #include <atomic>
 #include <mutex>
 
-#include "cli/common/output_file.h"
 #include "cli/common/threads.h"
 #include "cli/enc/ending.h"
+#include "cli/rekey/folders.h"
 #include "cli/rekey/mover.h"
 #include "cli/stream/pipeline.h"
 
@@ -123,6 +123,23 @@ class Run {
   std::vector<std::pair<const Task*, struct stat>> to_remove_;
 };
 
+// With no checksums, only bad padding in some file can show that the password is wrong.
+void check_removal_is_guarded(const RekeyRequest& request, const Scheme& from, const Plan& plan) {
+  if (!request.remove_originals || request.checksum_list) {
+    return;
+  }
+  if (from.block_size() == 1 || !request.from.padded) {
+    throw UsageError(
+        "--remove-originals needs --checksums for files without padding, which every wrong "
+        "password passes");
+  }
+  if (plan.tasks.size() == 1) {
+    throw UsageError(
+        "--remove-originals needs --checksums for a single file, whose padding one wrong password "
+        "in 256 passes");
+  }
+}
+
 void prepare_output(const RekeyRequest& request, const Plan& plan) {
   for (const std::string& path : plan.skipped) {
     warn("skipping " + quote(path) + ", which is not an ordinary file");
@@ -131,9 +148,9 @@ void prepare_output(const RekeyRequest& request, const Plan& plan) {
     warn("there are no files to move");
   }
   if (!request.replace) {
-    create_folders(request.output);
-    for (const std::string& name : plan.empty_folders) {
-      create_folders(request.output / name);
+    create_output_folder(request);
+    for (const Task& folder : plan.empty_folders) {
+      create_subfolder(request, folder.name, folder.source);
     }
   }
 }
@@ -153,6 +170,7 @@ int rekey_command(std::span<char* const> args) {
     checksums.emplace(File::open_input(*request->checksum_list));
   }
   const Plan plan = make_plan(*request);
+  check_removal_is_guarded(*request, from, plan);
   prepare_output(*request, plan);
 
   Progress progress("0 of " + count_of(plan.tasks.size(), "file"), plan.total_size);

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/common/access.h"
 #include "cli/common/output_file.h"
 #include "cli/enc/cipher_stage.h"
+#include "cli/rekey/folders.h"
 #include "cli/rekey/plaintext_stages.h"
 #include "cli/stream/pipeline.h"
 #include "cli/stream/writer.h"
@@ -97,7 +99,8 @@ bool Mover::move_beside(const Job& job, const File& source) {
   const std::string label = quote(job.destination.native());
   struct stat earlier = {};
   if (lstat(job.destination.c_str(), &earlier) != 0) {
-    create_folders(job.destination.parent_path());
+    create_subfolder(setting_.request, fs::path(job.task.name).parent_path(),
+                     fs::absolute(job.task.source).parent_path());
     convert(job, source, /*replacing=*/false);
     return true;
   }
@@ -154,7 +157,7 @@ void Mover::convert(const Job& job, const File& source, bool replacing) {
   const Block fingerprint =
       decrypt(job, input, from, old_keys, job.checksum, {&encryption, writer.get()});
   writer->finish();
-  output.copy_access_from(job.task.source);
+  copy_access(job.task.source, output.file());
   const std::array times = {job.original.st_atim, job.original.st_mtim};
   futimens(output.file().descriptor(), times.data());
 

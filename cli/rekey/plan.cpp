@@ -65,6 +65,10 @@ class Planner {
                        " is not one");
     }
     const fs::path root = fs::canonical(folder);
+    if (!request_.replace) {
+      const fs::path output = fs::weakly_canonical(fs::absolute(request_.output));
+      inner_output_ = path_within(root, output) ? std::optional(output) : std::nullopt;
+    }
     const File file = File::open_input(*request_.file_list);
     const std::string list = file.read_all(kLongestList);
     const bool lines = request_.name_separator == '\n';
@@ -83,11 +87,12 @@ class Planner {
     if (path.empty()) {
       return;
     }
-    if (const std::optional<fs::path> name = path_within(root, path)) {
-      add(path, *name, /*follow_link=*/*name == ".");
-    } else {
+    const std::optional<fs::path> name = path_within(root, path);
+    if (!name) {
       add_failure(path, "it lies outside " + quote(folder.native()) +
                             "; list files by their paths from the current folder");
+    } else if (!inner_output_ || !path_within(*inner_output_, path)) {
+      add(path, *name, /*follow_link=*/*name == ".");
     }
   }
 
@@ -101,7 +106,7 @@ class Planner {
     if (error) {
       add_failure(folder, "can't read the folder: " + error.message());
     } else if (entries.empty()) {
-      plan_.empty_folders.push_back(name);
+      plan_.empty_folders.push_back({folder, name.lexically_normal(), 0, ""});
     }
     std::ranges::sort(entries);
     for (const fs::path& entry : entries) {
@@ -143,6 +148,7 @@ class Planner {
   const RekeyRequest& request_;
   struct stat output_ = {};
   bool has_output_;
+  std::optional<fs::path> inner_output_;  // The output folder, if a list could name its files.
   std::unordered_map<std::string, std::string> source_of_;
   Plan plan_;
 };

@@ -21,7 +21,7 @@ struct Task {
 // All that a request covers, found before any file is written.
 struct Plan {
   std::vector<Task> tasks;  // The largest first, so that no long file starts last.
-  std::vector<std::string> empty_folders;
+  std::vector<Task> empty_folders;
   std::vector<std::string> skipped;  // Symbolic links, devices and the like.
   std::set<std::pair<dev_t, ino_t>> originals;
   std::uint64_t total_size = 0;

@@ -24,7 +24,7 @@ failed go to standard output.
   -0, --null             names in that list, and on standard output, end with a zero byte
   --overwrite            replace an existing output that holds something else
   --remove-originals     remove each original whose checksum matched; without --checksums, remove
-                         them all at the end if no file failed
+                         them all at the end if no file failed, which takes several padded files
   --replace              put each new file in its original's place; needs --checksums
   -j, --jobs N           how many files to move at once; one for each core by default
   -v, --verbose          print the summary even if standard error is no terminal

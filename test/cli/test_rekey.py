@@ -86,6 +86,21 @@ def test_a_tree_moves_and_the_originals_stay(tmp_path, originals, backend):
         assert process.read_stats(tmp_path / "stats")[0]["gpu_bytes"] > 4 * PIECE
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_folders_keep_their_owners_and_permissions(listed):
+    modes = {"": 0o750, "a": 0o700, "a/b": 0o2775, "vacant": 0o710, "vacant/too": 0o555}
+    os.makedirs("old/vacant/too")
+    owner = 1234 if os.geteuid() == 0 else os.geteuid()
+    for name, mode in modes.items():
+        os.chown(f"old/{name}", owner, -1)
+        os.chmod(f"old/{name}", mode)
+    words = ("--files-from", "-") if listed else ()
+    rekey("-o", "far/new/", *words, "old", stdin=b"./old/a/b/-dash\nold/vacant/too/\n")
+    for name, mode in modes.items():
+        status = os.stat(f"far/new/{name}")
+        assert (stat.S_IMODE(status.st_mode), status.st_uid) == (mode | 0o700, owner), name
+
+
 def test_pbkdf2_is_the_default_and_success_is_silent(tmp_path):
     words = ("--from", "des3", *OLD[1:], "--to", "aes256", "-k", "x", "-o", "new", "old/known.enc")
     result = gpucrypt("rekey", *words)
@@ -153,6 +168,21 @@ def test_a_wrong_password_removes_nothing_and_is_found_out_later(tmp_path, origi
     assert b"--overwrite" in result.stderr
     assert b"1 file moved, 5 done before" in rekey("-o", "new", "--overwrite", "old").stderr
     assert plaintexts(tmp_path / "new") == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("old", "source"),
+    [
+        (("aes-128-ctr", "-k", "wrong"), "old"),
+        ((*OLD, "-k", "wrong", "-nopad"), "old"),
+        ((*OLD, "-k", "w48"), "old/known.enc"),
+    ],
+)
+def test_originals_stay_where_a_wrong_password_would_not_show(tmp_path, originals, old, source):
+    words = ("-o", "new", "--remove-originals", source)
+    assert b"needs --checksums" in rekey(*words, old=old, status=2).stderr
+    rekey(*words, "--checksums", "sums", old=old, status=1)
+    assert files_in(tmp_path / "old") == originals
 
 
 SHA256 = hashlib.sha256(OLD_TEXT).hexdigest()
@@ -252,6 +282,9 @@ def test_no_output_lands_on_an_original(tmp_path, originals):
 def test_an_output_folder_inside_the_archive_is_not_moved_again(tmp_path):
     rekey("-o", "old/new", "old")
     assert b"0 files moved, 6 done before" in rekey("-o", "old/new", "old").stderr
+    found = "".join(f"old/{name}\n" for name in files_in(tmp_path / "old")).encode()
+    result = rekey("-o", "old/new/", "--files-from", "-", "old", stdin=found)
+    assert b"0 files moved, 6 done before" in result.stderr
     assert plaintexts(tmp_path / "old/new") == PLAIN
 
 
