@@ -3,6 +3,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <filesystem>
 #include <string_view>
 
 #include "cli/bench/measure/crew.h"
@@ -150,6 +151,20 @@ bool read_text(Arguments& words, Settings& settings) {
   return false;
 }
 
+void check_report_paths(const Settings& settings) {
+  const std::array outputs{settings.json, settings.html, settings.svg};
+  for (const std::string& path : outputs) {
+    if (!path.empty() && std::ranges::count(outputs, path) > 1) {
+      throw UsageError("two reports can't both go to " + quote(path));
+    }
+    for (const auto& input : settings.inputs) {
+      if (std::error_code ignored; std::filesystem::equivalent(input, path, ignored)) {
+        throw UsageError("a report would replace " + quote(path) + ", which --in names");
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Settings parse_settings(std::span<char* const> args) {
@@ -169,12 +184,7 @@ Settings parse_settings(std::span<char* const> args) {
     }
   }
   std::ranges::sort(settings.sizes);
-  const std::array outputs{settings.json, settings.html, settings.svg};
-  for (const std::string& path : outputs) {
-    if (!path.empty() && std::ranges::count(outputs, path) > 1) {
-      throw UsageError("two reports can't both go to " + quote(path));
-    }
-  }
+  check_report_paths(settings);
   return settings;
 }
 

@@ -64,6 +64,12 @@ def test_bad_files_are_refused_before_measuring(tmp_path):
     assert (tmp_path / "earlier.json").read_text() == "earlier"
 
 
+def test_a_report_never_replaces_the_data(tmp_path):
+    (tmp_path / "data").write_text("data")
+    result = run(*QUICK, "--in", tmp_path / "data", "--html", f"{tmp_path}/./data", check=False)
+    assert (result.returncode, (tmp_path / "data").read_text()) == (2, "data")
+
+
 def test_random_values_are_taken_or_refused_but_never_crash():
     source = random.Random(1)
     pieces = [*"0169kKMG,.-e ", "iB", "16", "9" * 20, "all", "aes128", "é", "\n"]
