@@ -13,7 +13,7 @@ std::string format_size(std::uint64_t bytes) {
   constexpr std::array kUnits = {" KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
   auto value = static_cast<double>(bytes) / kKiB;
   std::size_t unit = 0;
-  for (; value >= kKiB; ++unit) {
+  for (; value >= kKiB - 0.05; ++unit) {  // Never "1024.0".
     value /= kKiB;
   }
   const auto tenths = std::lround(value * 10);

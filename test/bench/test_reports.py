@@ -70,6 +70,19 @@ def test_the_charts_points_lie_where_its_axis_puts_the_medians(tmp_path):
     assert drawn == pytest.approx(decades, abs=0.03)
 
 
+def test_labels_fit_their_charts_and_no_two_curves_look_alike(tmp_path):
+    words = ("--size", "4K", "--callers", "64", "--html", tmp_path / "page.html")
+    report("batching", "--cipher", "des-ede3", *words)
+    page = (tmp_path / "page.html").read_text()
+    charts = [ElementTree.fromstring(svg) for svg in re.findall("<svg.*?</svg>", page, re.DOTALL)]
+    assert "unbatched" in charts[0].itertext()
+    for chart in charts:
+        curves = [tuple(line.attrib.values())[1:] for line in chart.iter(f"{SVG}polyline")]
+        assert len(curves) == 2 * len(set(curves))  # each is drawn again in the legend
+        for label in chart.iterfind(f"{SVG}text[@text-anchor='start']"):
+            assert float(label.get("x")) + 6.8 * len(label.text) <= float(chart.get("width"))
+
+
 def test_a_run_with_no_rows_still_writes_its_reports(tmp_path):
     words = ("--memory", "device", "--svg", tmp_path / "c.svg", "--html", tmp_path / "p.html")
     assert report(*words, device="none")["suites"][0]["rows"] == []

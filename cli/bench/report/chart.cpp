@@ -19,20 +19,21 @@ constexpr double kPlotTop = 52;
 constexpr double kPlotBottom = 286;
 constexpr double kLeastLabelGap = 50;
 constexpr double kBarsLeft = 130;
-constexpr double kBarsRight = kWidth - 190;
 constexpr double kBarPitch = 26;
+constexpr double kLetterWidth = 6.5;
 constexpr const char* kInk = "#1f2328";
 constexpr const char* kFaintInk = "#59636e";
 constexpr const char* kGrid = "#dfe3e8";
 
 // Okabe and Ito's palette, which people with colour blindness can tell apart.
 const char* colour_of(const Series& series) {
-  constexpr std::array<std::pair<std::string_view, const char*>, 6> kColours{{
+  constexpr std::array<std::pair<std::string_view, const char*>, 7> kColours{{
       {"stock", "#555555"},
       {"stock-all-cores", "#999999"},
       {"libgcrypt", "#cc79a7"},
       {"cpu", "#e69f00"},
       {"auto", "#0072b2"},
+      {"batched", "#56b4e9"},
       {"unbatched", "#d55e00"},
   }};
   for (const auto& [contender, colour] : kColours) {
@@ -172,7 +173,6 @@ std::string legend_name(const Series& series) {
 }
 
 std::string legend(const Panel& panel) {
-  constexpr double kLetterWidth = 6.5;
   std::string markup;
   double x = 8;
   double y = kPlotBottom + 54;
@@ -210,14 +210,18 @@ std::string line_chart(const Panel& panel) {
 
 std::string bar_chart(const Panel& panel) {
   double most = 0;
+  std::size_t letters = 0;
   for (const Series& series : panel.series) {
-    most = std::max(most, series.points.front().figure->rate.median);
+    const Figure& figure = *series.points.front().figure;
+    most = std::max(most, figure.rate.median);
+    letters = std::max(letters, summary(figure).size());
   }
+  const double room = kWidth - kBarsLeft - 16 - kLetterWidth * static_cast<double>(letters);
   std::string markup;
   double y = 36;
   for (const Series& series : panel.series) {
     const Figure& figure = *series.points.front().figure;
-    const double length = std::max(1.0, (kBarsRight - kBarsLeft) * figure.rate.median / most);
+    const double length = std::max(1.0, room * figure.rate.median / most);
     markup += label(kBarsLeft - 8, y + 13, series.name, "end", kInk);
     markup += element("rect", {{"x", kBarsLeft},
                                {"y", y},

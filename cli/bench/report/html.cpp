@@ -34,6 +34,10 @@ table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabula
 th, td { padding: 2px 10px; text-align: right; white-space: nowrap; vertical-align: top; }
 tbody { border-top: 1px solid #dfe3e8; }
 tbody th { text-align: left; font-weight: normal; }
+@media (max-width: 600px) {
+  th, td { padding: 2px 5px; }
+  th[rowspan] { white-space: normal; min-width: 8.5em; }
+}
 </style>
 )";
 
