@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 import sys
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
@@ -90,6 +91,8 @@ def _locate_buffer(data: Any, writable: bool) -> Region:
         raise TypeError(f"{type(data).__name__} is no buffer or CUDA array{hint}") from None
     if writable and view.readonly:
         raise TypeError("the output is read-only")
+    if "O" in view.format and "O" in re.sub(":[^:]*:", "", view.format):  # not in a field's name
+        raise TypeError("the buffer holds pointers to Python objects, not their data")
     if view.nbytes == 0:
         return Region(0, 0, view)
     if not view.c_contiguous:

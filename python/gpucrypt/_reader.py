@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import io
+import operator
 import os
 import threading
 from collections.abc import Generator
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from gpucrypt import _segments as segments
 from gpucrypt._errors import AuthenticationError
+from gpucrypt._files import binary_file
 from gpucrypt._memory import Data, Region, Stream, locate
 from gpucrypt._provider import Provider, default_provider
 from gpucrypt._segments import SEGMENT_SIZE, plaintext_offset, segment_of
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 _MOST_DEFAULT_THREADS = 16
+_PEEK_SIZE = 4096
 
 
 def default_threads() -> int:
@@ -55,9 +58,7 @@ class EncryptedReader(io.RawIOBase):
         self._position = 0
         self._cached: tuple[int, memoryview] | None = None
         with contextlib.ExitStack() as cleanup:
-            if isinstance(file, str | os.PathLike):
-                file = cleanup.enter_context(open(file, "rb", buffering=0))
-            self._source = _Source(file)
+            self._source = _Source(cleanup.enter_context(binary_file(file, "rb")))
             self._size, self._last = segments.measure(self._source.size)
             header = bytearray(segments.HEADER_SIZE)
             self._source.fill(memoryview(header), 0)
@@ -88,7 +89,7 @@ class EncryptedReader(io.RawIOBase):
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
         if whence not in origins or origins[whence] + offset < 0:
             raise ValueError(f"cannot seek to {offset} from origin {whence}")
-        self._position = origins[whence] + offset
+        self._position = origins[whence] + operator.index(offset)
         return self._position
 
     def read(self, size: int | None = -1) -> bytes:
@@ -99,6 +100,16 @@ class EncryptedReader(io.RawIOBase):
 
     def readall(self) -> bytes:
         return self.read()
+
+    def peek(self, size: int = 0) -> bytes:
+        """Some of the next bytes, unconsumed. Without this, readline() takes one at a time."""
+        self._check_open()
+        if self._position >= self._size:
+            return b""
+        index = segment_of(self._position)
+        left = min(plaintext_offset(index + 1), self._size) - self._position
+        offset = segments.file_offset(self._position) - index * SEGMENT_SIZE
+        return self._segment(index)[offset : offset + min(left, max(size, _PEEK_SIZE))].tobytes()
 
     def readinto(self, out: Data, *, stream: Stream = None) -> int:
         """Fills a buffer or a device array, or as much of it as the file has left."""
@@ -204,7 +215,8 @@ class _Source:
         self._file = file
         self._lock = threading.Lock()
         self._is_real = isinstance(getattr(file, "raw", file), io.FileIO)
-        self.size = file.seek(0, os.SEEK_END)
+        file.seek(0, os.SEEK_END)
+        self.size = file.tell()  # the seek() of mmap and SFTP files returns nothing
 
     def fill(self, buffer: memoryview, offset: int) -> None:
         done = 0

@@ -3,17 +3,19 @@
 import contextlib
 import io
 import os
+import sys
 import warnings
 from typing import TYPE_CHECKING, BinaryIO
 
 from gpucrypt import _segments as segments
 from gpucrypt._context import TAG_SIZE
+from gpucrypt._files import binary_file
 from gpucrypt._memory import Data, Region, Stream, locate
 from gpucrypt._provider import Provider, default_provider
 from gpucrypt._segments import HEADER_SIZE, SEGMENT_SIZE, plaintext_offset, segment_of
 
 if TYPE_CHECKING:
-    from typing_extensions import Buffer
+    from typing_extensions import Buffer, Self
 
 
 class EncryptedWriter(io.RawIOBase):
@@ -21,7 +23,7 @@ class EncryptedWriter(io.RawIOBase):
 
     Only close() completes the file. After an exception or abort() it lacks its last segment, so no
     reader takes it for whole. `file` is a path, or a binary file, which stays open. `pinned` stages
-    the data in pinned memory where there is a GPU, which sends the work there.
+    the data in pinned memory where there is a GPU, so that large batches can run there.
     """
 
     def __init__(
@@ -35,6 +37,8 @@ class EncryptedWriter(io.RawIOBase):
         provider: Provider | None = None,
     ) -> None:
         self._cleanup: contextlib.ExitStack | None = None
+        self._in_block = self._left_to_exit = False
+        self._outer_exception: BaseException | None = None
         self._batch = segments.check_batch(batch)
         self._provider = provider or default_provider()
         header = segments.new_header()
@@ -46,12 +50,16 @@ class EncryptedWriter(io.RawIOBase):
             self._buffer = cleanup.enter_context(staging)
             self._buffer[:HEADER_SIZE] = header
             self._stored = locate(self._buffer)
-            if isinstance(file, str | os.PathLike):
-                file = cleanup.enter_context(open(file, "wb", buffering=0))
-            self._file = file
+            self._file = cleanup.enter_context(binary_file(file, "wb"))
             self._cleanup = cleanup.pop_all()
 
+    def __enter__(self) -> "Self":
+        self._in_block, self._outer_exception = True, sys.exc_info()[1]
+        return super().__enter__()
+
     def __exit__(self, exception_type: object, *_: object) -> None:
+        self._in_block = self._left_to_exit = False
+        self._outer_exception = None
         if exception_type is None:
             self.close()
         else:
@@ -86,7 +94,10 @@ class EncryptedWriter(io.RawIOBase):
         return source.size
 
     def close(self) -> None:
-        if self.closed:
+        # A wrapper such as TextIOWrapper closes us as an exception passes. Then __exit__ decides.
+        if self._in_block and sys.exc_info()[1] is not self._outer_exception:
+            self._left_to_exit = True
+        if self.closed or self._left_to_exit:
             return
         try:
             last = segment_of(max(self._size - 1, 0))

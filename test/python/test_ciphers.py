@@ -146,3 +146,12 @@ def test_more_than_an_int_can_count(cpu, stock):
         assert cipher.encrypt_into(buffer, buffer, bytes(16)) == size
         counter = (size // 16 - 4).to_bytes(16, "big")
         assert buffer[-64:] == stock.crypt("AES-256-CTR", KEY, counter, bytes(64))
+
+
+def test_an_array_of_objects_is_refused(cpu):
+    numpy = pytest.importorskip("numpy")
+    gcm = gpucrypt.AesGcm(bytes(16), provider=cpu)
+    for dtype in (object, [("id", "i8"), ("name", object)]):
+        with pytest.raises(TypeError, match="Python objects"):
+            gcm.encrypt(numpy.zeros(2, dtype), bytes(12))
+    assert len(gcm.encrypt(numpy.zeros(2, [("Offset", "i8")]), bytes(12))) == 32

@@ -1,8 +1,10 @@
 """Encrypted files: against Tink, at any offset, and after every kind of damage."""
 
+import contextlib
 import importlib.util
 import io
 import itertools
+import mmap
 import os
 import random
 
@@ -81,6 +83,31 @@ def test_behaves_as_a_file(cpu):
         assert list(text) == ["één\n", "two\n"]
     with pytest.raises(ValueError, match="closed"):
         file.read()
+
+
+def test_lines_are_read_whole_and_across_segments(cpu, monkeypatch):
+    lines = [b"%d" % number * 200 + b"\n" for number in range(3000)] + [b"no line end"]
+    file = reader(cpu, seal(cpu, b"".join(lines)))
+    reads, read = [], file.read
+    monkeypatch.setattr(file, "read", lambda size: reads.append(size) or read(size))
+    assert [file.readline() for _ in range(2)] == lines[:2] and len(reads) == 2
+    assert list(file) == lines[2:]
+    assert file.size > FIRST + LATER and file.peek() == b""
+
+
+def test_reads_a_file_whose_seek_returns_nothing(cpu):
+    sealed = seal(cpu, b"mapped")
+    with mmap.mmap(-1, len(sealed)) as mapped:
+        mapped.write(sealed)
+        assert gpucrypt.EncryptedReader(mapped, KEY, provider=cpu).read() == b"mapped"
+
+
+@pytest.mark.parametrize("kind", [gpucrypt.EncryptedReader, gpucrypt.EncryptedWriter])
+def test_what_is_no_binary_file_is_refused_at_once(cpu, kind):
+    with pytest.raises(TypeError, match="open for text"):
+        kind(io.StringIO(), KEY, provider=cpu)
+    with pytest.raises(TypeError, match="BytesIO"):
+        kind(seal(cpu, b""), KEY, provider=cpu)
 
 
 def flip(sealed, at):
@@ -174,6 +201,28 @@ def test_only_close_completes_a_file(cpu):
         assert len(sealed.getvalue()) == 2 * MIB
         with pytest.raises(gpucrypt.AuthenticationError):
             reader(cpu, sealed.getvalue())
+
+
+@pytest.mark.parametrize("wrap", [io.BufferedWriter, io.TextIOWrapper, contextlib.closing])
+def test_a_wrapper_completes_a_file_only_if_the_writers_block_succeeds(cpu, wrap):
+    interrupted, recovered = io.BytesIO(), io.BytesIO()
+    with (
+        pytest.raises(KeyError),
+        gpucrypt.EncryptedWriter(interrupted, KEY, provider=cpu) as file,
+        wrap(file),
+    ):
+        file.write(b"half")
+        raise KeyError
+    with pytest.raises(gpucrypt.AuthenticationError):
+        reader(cpu, interrupted.getvalue())
+    with (
+        gpucrypt.EncryptedWriter(recovered, KEY, provider=cpu) as file,
+        contextlib.suppress(KeyError),
+        wrap(file),
+    ):
+        file.write(b"enough")
+        raise KeyError
+    assert reader(cpu, recovered.getvalue()).read() == b"enough"
 
 
 def test_a_failed_write_ends_the_file(cpu):
