@@ -74,19 +74,24 @@ def read_header(reader: gpucrypt.EncryptedReader) -> dict[str, Any]:
     return entries
 
 
-def encrypt(arguments: argparse.Namespace) -> None:
-    if not arguments.key.exists():
-        descriptor = os.open(arguments.key, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        with open(descriptor, "wb") as file:
+def obtain_key(path: Path) -> bytes:
+    if not path.exists():
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", 0) as file:
             file.write(os.urandom(32))
-        print(f"Made the key {arguments.key}")
-    key = arguments.key.read_bytes()
-    with (
-        arguments.plain.open("rb") as plain,
-        arguments.encrypted.open("xb") as file,
-        gpucrypt.EncryptedWriter(file, key, ASSOCIATED_DATA) as writer,
-    ):
-        shutil.copyfileobj(plain, writer, 1 << 20)
+            os.fsync(file.fileno())
+        print(f"Made the key {path}")
+    return path.read_bytes()
+
+
+def encrypt(arguments: argparse.Namespace) -> None:
+    with arguments.plain.open("rb") as plain, arguments.encrypted.open("xb") as file:
+        try:
+            key = obtain_key(arguments.key)
+            with gpucrypt.EncryptedWriter(file, key, ASSOCIATED_DATA) as writer:
+                shutil.copyfileobj(plain, writer, 1 << 20)
+        except BaseException:
+            arguments.encrypted.unlink()  # it would stand in the way of the next try
+            raise
 
 
 def describe(arguments: argparse.Namespace) -> None:

@@ -30,6 +30,22 @@ def test_the_header_locates_each_tensor(cpu, tmp_path):
     assert found == {name: tensor.tobytes() for name, tensor in tensors.items()}
 
 
+def test_a_failed_encryption_leaves_nothing_and_replaces_nothing(tmp_path):
+    def names_after_failure():
+        with pytest.raises(AssertionError, match="error: "):
+            encrypt(tmp_path)
+        return {path.name for path in tmp_path.iterdir()}
+
+    assert names_after_failure() == set()
+    (tmp_path / "plain").write_text("model")
+    (tmp_path / "key").write_text("too short")
+    assert names_after_failure() == {"key", "plain"}
+    (tmp_path / "key").unlink()
+    (tmp_path / "sealed").write_text("earlier")
+    assert names_after_failure() == {"plain", "sealed"}
+    assert (tmp_path / "sealed").read_text() == "earlier"
+
+
 def test_fuzzed_headers_are_refused_or_stay_inside_the_file(cpu):
     rng, refused = random.Random(1), 0
     odd = [None, -1, 9, 2**70, "F9", [], [5, 1], [-1, 4], [0, 9], [0, "8"], {}, 1.5]
