@@ -77,3 +77,24 @@ def test_the_owners_day(browser, server, tmp_path):
     find("header button").click()
     wait_for_text("h1", "Sign in")
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+def test_every_page_fits_a_phone(browser, server):
+    def show(path):
+        browser.get(server.url + path)
+        script = "return [...document.querySelectorAll('html, .card')]"
+        for box in browser.execute_script(script):
+            assert box.get_property("scrollWidth") <= box.get_property("clientWidth"), path
+        return browser.find_element("css selector", "main").text
+
+    owner = server.start(workers=2).owner()
+    owner.upload("two  spaces" + "_" * 200, bytes(MIB - 1), MIB - 1)
+    screen = {"width": 360, "height": 640, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    assert "Sign in" in show("/")
+    browser.find_element("id", "password").send_keys(server.password + "\n")
+    browser.find_element("id", "listing")
+    listing = show("/")
+    assert "two  spaces" in listing and "1.0 MiB" in listing
+    assert "Counter All" in show("/status")
+    assert "There is no such file.\nBack to the files" in show("/files/gone")

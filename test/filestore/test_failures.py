@@ -155,6 +155,8 @@ def test_bad_arguments_make_no_store(server):
     assert_refuses(server, "outside the data folder", "--key", server.data / "key")
     assert_refuses(server, "8 to 1024 characters", password="short")
     assert_refuses(server, "not a size", "--max-upload", "lots")
+    for address in ("8000", "127.0.0.1:", "127.0.0.1:80000", "::1:8000"):
+        assert_refuses(server, "HOST:PORT", "--bind", address)
     assert_refuses(server, "cannot use", "--tls-cert", "missing", "--tls-key", "missing")
     assert_refuses(server, "backend", backend="fast")
     assert not server.key.exists()

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sqlite3
 import ssl
 import sys
@@ -41,7 +42,7 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--data", type=_path, default="~/.local/share/gpucrypt-filestore", help="the data folder")
     add("--key", type=_path, default="~/.config/gpucrypt-filestore.key", help="the master key")
-    add("--bind", default="127.0.0.1:8000", help="where to listen")
+    add("--bind", type=_address, default="127.0.0.1:8000", help="where to listen")
     add("--workers", type=int, default=2, help="worker processes")
     add("--max-upload", type=_size, default="16G", help="the largest file accepted")
     add("--tls-cert", type=_path, help="serve HTTPS with this PEM certificate chain")
@@ -58,6 +59,14 @@ def _parse_arguments() -> argparse.Namespace:
 
 def _path(value: str) -> Path:
     return Path(value).expanduser().absolute()
+
+
+def _address(value: str) -> str:
+    # gunicorn would take a bare port for a host's address.
+    match = re.fullmatch(r"unix:.+|(?:\[.+\]|[^:]*):(\d+)", value)
+    if match is None or int(match[1] or 0) > 65535:
+        raise argparse.ArgumentTypeError(f"{value!r} is not HOST:PORT, [IPV6]:PORT or unix:PATH")
+    return value
 
 
 def _size(value: str) -> int:

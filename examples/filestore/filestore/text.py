@@ -54,7 +54,9 @@ def parse_size(text: str) -> int:
 
 
 def format_size(size: int) -> str:
-    power = min(max(size.bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    power = 0
+    while round(size / 1024**power, 1) >= 1024 and power < len(_UNITS) - 1:
+        power += 1
     if power == 0:
         return "1 byte" if size == 1 else f"{size} bytes"
     return f"{size / 1024**power:.1f} {_UNITS[power]}"

@@ -141,10 +141,15 @@ def _add_error_pages(app: Flask) -> None:
 
 
 def _problem(status: int, message: str) -> Response:
-    if request.accept_mimetypes.best == "text/html":
+    if _prefers("text/html", over="text/plain"):
         return Response(render_template("problem.html", problem=message), status)
     return Response(message + "\n", status, mimetype="text/plain")
 
 
 def _wants_json() -> bool:
-    return request.accept_mimetypes.best == "application/json"
+    return _prefers("application/json", over="text/html")
+
+
+def _prefers(wanted: str, over: str) -> bool:
+    # Not `best`, which for Chrome is a type with parameters that it ranks last.
+    return request.accept_mimetypes.best_match([over, wanted]) == wanted
