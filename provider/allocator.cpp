@@ -18,6 +18,7 @@ void* allocate(const gpucrypt_allocator* self, size_t size) noexcept {
   if (provider_of(self).options.backend == Backend::cpu) {
     return nullptr;
   }
+  const CancellationDeferred deferred;
   try {
     return Engine::instance().access().allocate(Kind, size);
   } catch (const std::exception&) {
@@ -26,6 +27,7 @@ void* allocate(const gpucrypt_allocator* self, size_t size) noexcept {
 }
 
 void release(const gpucrypt_allocator* self, void* buffer) noexcept {
+  const CancellationDeferred deferred;
   provider_of(self).host.guard([&] {
     if (buffer != nullptr) {
       Engine::instance().access().gpus().deallocate(buffer);
@@ -35,6 +37,7 @@ void release(const gpucrypt_allocator* self, void* buffer) noexcept {
 }
 
 int copy(const gpucrypt_allocator* self, void* to, const void* from, size_t size) noexcept {
+  const CancellationDeferred deferred;
   return provider_of(self).host.guard([&] {
     gpu::Gpus& gpus = Engine::instance().access().gpus();
     const int device = std::max(gpus.locate(to).device, gpus.locate(from).device);

@@ -33,6 +33,7 @@ Context::Context(const OfferedCipher& offered)
 
 Context::~Context() {
   if (used_gpu_) {
+    const CancellationDeferred deferred;
     host().guard([] {
       Engine::instance().access().gpus().wipe_all_slots();
       return true;
@@ -121,8 +122,12 @@ void Context::check_usable_slowly(uint8_t* out, Bytes in) {
 }
 
 Job Context::make_job(gpucrypt_message& message, Block* result) {
-  return {key_,           placement_,     {&message, 1},
-          message.length, message.length, {result, result != nullptr ? size_t{1} : 0}};
+  return {.key = key_,
+          .placement = placement_,
+          .messages = {&message, 1},
+          .bytes = message.length,
+          .longest = message.length,
+          .results = {result, result != nullptr ? size_t{1} : 0}};
 }
 
 }  // namespace gpucrypt

@@ -41,6 +41,7 @@ class VectorDes {
       explicit_bzero(padded, sizeof(padded));
     }
     wipe_stack();
+    asm volatile("");  // As a tail call, it would start a frame too high.
   }
 
   // The slices and the registers that spilled, which crypt_pass() left where this frame now is.

@@ -35,6 +35,9 @@ struct Hull {
 
 // What a pass over a list has found, to spare later ones.
 struct Survey {
+  // More than any memory, yet no sum of two, or with an address, wraps round.
+  static constexpr size_t kTooManyBytes = size_t{1} << 56;
+
   Hull input;
   Hull output;
   size_t bytes = 0;
@@ -44,7 +47,7 @@ struct Survey {
   void add(const Survey& other) {
     input.add(other.input);
     output.add(other.output);
-    bytes += other.bytes;
+    bytes = std::min(bytes + other.bytes, kTooManyBytes);
     longest = std::max(longest, other.longest);
     in_place |= other.in_place;
   }
@@ -52,13 +55,13 @@ struct Survey {
 
 struct Job {
   cpu::Key& key;
-  Placement placement;
+  Placement placement{};
   // Whole blocks, but for a counter mode's last. Each IV is a block: in GCM, the first counter.
   std::span<gpucrypt_message> messages;
-  size_t bytes;
-  size_t longest;
+  size_t bytes = 0;
+  size_t longest = 0;
   // None, or if the operation has a result, one for each message, and zero to begin with.
-  std::span<Block> results;
+  std::span<Block> results{};
   // If set, the messages are this list's, and stock runs each whole, from its own IV to its tag.
   const gpucrypt_message_list* whole_gcm_list = nullptr;
   const Survey* survey = nullptr;

@@ -10,7 +10,6 @@
 #include <climits>
 #include <cstdlib>
 #include <string>
-#include <thread>
 
 namespace gpucrypt {
 namespace {
@@ -79,18 +78,5 @@ CancellationDeferred::CancellationDeferred() {
 }
 
 CancellationDeferred::~CancellationDeferred() { pthread_setcancelstate(previous_, nullptr); }
-
-bool start_thread(const char* name, std::function<void()> body) noexcept {
-  try {
-    const SignalsBlocked blocked;
-    std::thread([name, body = std::move(body)] {
-      pthread_setname_np(pthread_self(), name);
-      body();
-    }).detach();
-    return true;
-  } catch (const std::exception&) {
-    return false;
-  }
-}
 
 }  // namespace gpucrypt

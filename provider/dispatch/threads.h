@@ -1,9 +1,11 @@
 // Threads of ours in someone else's process.
 #pragma once
 
+#include <pthread.h>
+
 #include <csignal>
-#include <functional>
 #include <mutex>
+#include <thread>
 
 namespace gpucrypt {
 
@@ -35,7 +37,19 @@ class CancellationDeferred {
 };
 
 // Starts a detached thread, if the system allows one.
-bool start_thread(const char* name, std::function<void()> body) noexcept;
+template <class Body>
+bool start_thread(const char* name, Body body) noexcept {
+  try {
+    const SignalsBlocked blocked;
+    std::thread([name, body = std::move(body)] {
+      pthread_setname_np(pthread_self(), name);
+      body();
+    }).detach();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
 
 inline void relax_cpu() {
 #if defined(__x86_64__)

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "test/robustness/harness/driver.h"
 #include "test/robustness/harness/sweep.h"
 
 // A sanitizer maps memory as it starts, when instrumented code can't run yet.
@@ -76,7 +77,7 @@ SCENARIO(loading) {
   });
 }
 
-// `phase` is "start" to include the GPU's, or "work".
+// `phase` is "start" to include the GPU's, "wake" for its start in the background, or "work".
 SCENARIO(working) {
   replace_libcrypto_allocator();
   locate_module();
@@ -88,6 +89,11 @@ SCENARIO(working) {
   sweep([&](uint64_t nth) {
     if (is_started) {
       library.start_gpus();
+    } else if (text_argument("phase") == "wake") {
+      CUcontext context = nullptr;
+      require(DRIVER(cuInit)(0) == CUDA_SUCCESS &&
+                  DRIVER(cuDevicePrimaryCtxRetain)(&context, 0) == CUDA_SUCCESS,
+              "CUDA to start");
     }
     return report_with_fault(
         library, sample, [&] { countdown = int64_t(nth); }, lift);

@@ -51,7 +51,7 @@ DIRECT = Work("auto", "AES-128-GCM", "pinned")
 DIRECT_IN_PLACE = Work("auto", "AES-128-CBC", "pinned", in_place=True)
 REQUIRED = Work("gpu", "AES-128-CTR")
 ON_DEVICE = Work("auto", "AES-128-CBC", "device", in_place=True, size=16 * KIB)
-LIST = Work("auto", "AES-128-GCM", "pinned", size=24 * KIB, list=4)
+LIST = Work("auto", "AES-128-GCM", "pinned", size=64 * KIB, list=2)
 CHAINS = Work("gpu", "AES-128-CBC", size=4 * KIB, encrypt=True, list=4)
 EVERY_PATH = [STAGED, BATCHED, DIRECT, DIRECT_IN_PLACE, REQUIRED, ON_DEVICE, LIST, CHAINS]
 
@@ -144,6 +144,12 @@ def test_each_allocation_of_the_start():
     faulted = fail_allocations(Work("gpu", "AES-128-GCM", size=KIB), phase="start")
     expected = {"heap", "libcrypto", "mapping"} | (set() if SANITIZER else {"thread"})
     assert {record["fault"] for record in faulted} == expected
+
+
+@single_threaded
+def test_each_allocation_of_waking():
+    faulted = fail_allocations(Work("auto", "DES-EDE3-ECB", size=4 * KIB), phase="wake")
+    assert all(record["afterwards"] == "right" for record in faulted)
 
 
 @pytest.mark.parametrize("work", [STAGED, BATCHED, DIRECT, ON_DEVICE, LIST, CHAINS], ids=str)

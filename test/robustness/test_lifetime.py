@@ -97,3 +97,11 @@ def test_the_leak_checker_watches_these_programs():
     assert result.returncode != 0
     assert b"LeakSanitizer: detected memory leaks" in result.stderr
     assert b"gpucrypt" in result.stderr
+
+
+@on_both_devices
+@pytest.mark.parametrize("memory", ["ordinary", "device"])
+def test_a_pending_cancellation_waits_until_we_are_done(device, memory):
+    env = environment("gpu", device)
+    (record,) = run("cancelled", env, cipher="AES-128-CBC", size=272 * KIB, memory=memory)
+    assert_right_on_gpu(record)

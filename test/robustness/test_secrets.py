@@ -6,6 +6,7 @@ import pytest
 
 from robustness.running import assert_right_on_gpu, environment, not_sanitized, on_both_devices, run
 from support.ciphers import KIB, MIB
+from support.machine import cpu_widths
 
 pytestmark = not_sanitized("has too large an address space to search")
 CIPHERS = [
@@ -43,6 +44,15 @@ def assert_gone_from_host(records):
 @pytest.mark.parametrize("size", [5 * KIB, 2 * MIB], ids=["caller", "workers"])
 def test_the_cpu_leaves_nothing_in_host_memory(size):
     assert_gone_from_host(search_host("cpu", size))
+
+
+@pytest.mark.parametrize("width", cpu_widths())
+@pytest.mark.parametrize("size", [4 * KIB, 5 * KIB])
+def test_bitsliced_des_leaves_no_slices_on_the_stack(width, size):
+    env = environment("cpu", variables={"LD_BIND_NOW": 1}, cpu_width=width)
+    (record,) = run("stack_leftovers", env, cipher="DES-EDE3-ECB", size=size)
+    assert record["used"] > 0
+    assert record["differing"] <= 32  # the test's own saved registers; a slice takes far more
 
 
 @on_both_devices

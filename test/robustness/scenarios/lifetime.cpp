@@ -1,4 +1,6 @@
 // Loading, unloading and exiting.
+#include <pthread.h>
+
 #include <atomic>
 #include <cstdlib>
 
@@ -35,6 +37,20 @@ SCENARIO(many_libraries) {
     }
   });
   report(lasting, try_sample(lasting, sample));
+}
+
+// None of our calls acts on a cancellation, which waits for the thread's own next chance.
+SCENARIO(cancelled) {
+  const Library library;
+  const Sample sample = Sample::from_arguments();
+  Outcome outcome;
+  library.start_gpus();
+  std::thread([&] {
+    pthread_cancel(pthread_self());
+    outcome = try_sample(library, sample, Placement::from_arguments());
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  }).join();
+  report(library, outcome);
 }
 
 // A call that the exit cuts short may fail, but must not be wrong.

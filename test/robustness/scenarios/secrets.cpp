@@ -1,4 +1,7 @@
 // What is left of a key and its plaintext once they are done with.
+#include <ucontext.h>
+
+#include <algorithm>
 #include <sstream>
 
 #include "test/robustness/harness/secret_search.h"
@@ -156,6 +159,41 @@ SCENARIO(slot_privacy) {
         Record().add("mapped_in_child", mapped).add("flags", flags_of_mapping(slot.address));
     record.add("control_flags", flags_of_mapping(reinterpret_cast<uintptr_t>(control))).print();
   }
+}
+
+// Half-transposed slices hold no block to search for, so this compares what two plaintexts leave.
+SCENARIO(stack_leftovers) {
+  static std::function<void()> work;
+  const Library library;
+  const Sample sample = Sample::from_arguments();
+  const Context context = sample.start(library);
+  Bytes data(sample.input.size());
+  Bytes stack(64 * kKiB);
+  const auto stack_after = [&](uint64_t seed) {
+    std::ranges::copy(pattern(data.size(), seed), data.begin());
+    std::ranges::fill(stack, 0);
+    work = [&] { require(update(context, data.data(), data.data(), data.size()), "the update"); };
+    static ucontext_t caller;
+    static ucontext_t callee;
+    getcontext(&callee);
+    callee.uc_stack = {stack.data(), 0, stack.size()};
+    callee.uc_link = &caller;
+    makecontext(
+        &callee, [] { work(); }, 0);
+    swapcontext(&caller, &callee);
+    return stack;
+  };
+  stack_after(0);
+  const Bytes first = stack_after(1);
+  const Bytes second = stack_after(2);
+  int64_t differing = 0;
+  for (size_t i = 0; i < stack.size(); ++i) {
+    differing += first[i] != second[i] ? 1 : 0;
+  }
+  Record()
+      .add("differing", differing)
+      .add("used", int64_t(stack.size()) - std::ranges::count(stack, 0))
+      .print();
 }
 
 }  // namespace
