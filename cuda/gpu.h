@@ -124,6 +124,8 @@ class Gpus {
   virtual std::string driver_version() = 0;
   // Never starts CUDA: where nobody has, all memory is ordinary.
   virtual Location locate(const void* address) = 0;
+  // The same, but for a few milliseconds it may still call newly pinned memory ordinary.
+  virtual Location locate_host_memory(const void* address) = 0;
 
   virtual Room room(const Work& work) const = 0;
   // Empty if every slot is busy and `wait` is false. Never wait while holding a slot.

@@ -9,8 +9,15 @@
 namespace gpucrypt::gpu {
 namespace {
 
+// CUDA reserves addresses in units of 2 MiB, so none of its memory shares one with ours.
+Location ordinary_at(const void* address) {
+  constexpr uintptr_t kUnit = uintptr_t{2} << 20;
+  const uintptr_t unit = reinterpret_cast<uintptr_t>(address) / kUnit * kUnit;
+  return {Memory::ordinary, kAnyDevice, unit, unit + kUnit};
+}
+
 // A thread's latest input and output, if they were ordinary memory. Asking the driver takes a lock
-// that all threads share. An answer gone stale can only cost a staging copy.
+// that all threads share.
 class RecentOrdinary {
  public:
   bool holds(const void* address) const {
@@ -122,12 +129,8 @@ class DriverGpus final : public Gpus {
   }
 
   Location locate(const void* address) override {
-    // CUDA reserves addresses in units of 2 MiB, so none of its memory shares one with ours.
-    constexpr uintptr_t kUnit = uintptr_t{2} << 20;
-    const uintptr_t unit = reinterpret_cast<uintptr_t>(address) / kUnit * kUnit;
-    const Location ordinary = {Memory::ordinary, kAnyDevice, unit, unit + kUnit};
-    if (!driver_is_started() || recent_ordinary.holds(address)) {
-      return ordinary;
+    if (!driver_is_started()) {
+      return ordinary_at(address);
     }
     const Permit permit;
     unsigned type = 0;
@@ -148,8 +151,18 @@ class DriverGpus final : public Gpus {
     if (type == CU_MEMORYTYPE_DEVICE || managed != 0) {
       return {managed != 0 ? Memory::managed : Memory::device, device, start, start + size};
     }
-    recent_ordinary.add(address);
-    return ordinary;
+    return ordinary_at(address);
+  }
+
+  Location locate_host_memory(const void* address) override {
+    if (recent_ordinary.holds(address)) {
+      return ordinary_at(address);
+    }
+    const Location location = locate(address);
+    if (location.memory == Memory::ordinary) {
+      recent_ordinary.add(address);
+    }
+    return location;
   }
 
   Room room(const Work& work) const override { return Pipeline::room(chunk_size_, work); }

@@ -18,13 +18,19 @@ bool overlap(Bytes a, Bytes b) {
 }
 
 // Stock reads the parameter next, and it alone complains of a bad one.
-void read_switch(const OSSL_PARAM& param, bool& on) {
-  const bool usual = param.data_type == OSSL_PARAM_UNSIGNED_INTEGER &&
-                     param.data_size == sizeof(unsigned) && param.data != nullptr;
+void read_switch(const OSSL_PARAM* param, const char* name, bool& on) {
+  while (param->key != nullptr && !is_named(*param, name)) {
+    ++param;
+  }
+  if (param->key == nullptr) {
+    return;
+  }
+  const bool usual = param->data_type == OSSL_PARAM_UNSIGNED_INTEGER &&
+                     param->data_size == sizeof(unsigned) && param->data != nullptr;
   if (!usual) {
     ERR_set_mark();
   }
-  if (unsigned value = 0; OSSL_PARAM_get_uint(&param, &value) != 0) {
+  if (unsigned value = 0; OSSL_PARAM_get_uint(param, &value) != 0) {
     on = value != 0;
   }
   if (!usual) {
@@ -282,13 +288,8 @@ bool BlockContext::get_params(OSSL_PARAM* params) const {
 }
 
 bool BlockContext::set_params(const OSSL_PARAM* params) {
-  for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
-    if (is_named(*param, OSSL_CIPHER_PARAM_PADDING)) {
-      read_switch(*param, padding_);
-    } else if (is_named(*param, OSSL_CIPHER_PARAM_TLS_VERSION)) {
-      read_switch(*param, is_tls_);
-    }
-  }
+  read_switch(params, OSSL_CIPHER_PARAM_PADDING, padding_);
+  read_switch(params, OSSL_CIPHER_PARAM_TLS_VERSION, is_tls_);
   return set_shared_params(params);
 }
 

@@ -26,9 +26,7 @@ bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
   // The message goes on. With a new key, stock loses its counter, and we our hash.
   obstacle_ = obstacle;
   if (key.data() != nullptr && (lengths_.aad != 0 || lengths_.data != 0 || detour_)) {
-    is_tracked_ = false;
-    obstacle_ = detour_ ? "the key changed in mid-message" : obstacle;
-    detour_.reset();
+    lose_track("the key changed in mid-message");
   }
   if (detour_ && detour_->sequel) {
     detour_->sequel->init(operation().encrypt, {}, {});
@@ -37,14 +35,30 @@ bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
 }
 
 bool GcmContext::set_params(const OSSL_PARAM* params) {
+  std::optional<size_t> iv_size;
   for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
     if (may_be_for_tls(*param)) [[unlikely]] {
       is_tls_ |= is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_AAD) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV);
+    } else if (is_named(*param, OSSL_CIPHER_PARAM_AEAD_IVLEN)) {
+      iv_size = stock_.get_number(OSSL_CIPHER_PARAM_IVLEN);
     }
   }
-  return set_shared_params(params);
+  const bool succeeded = set_shared_params(params);
+  if (iv_size && iv_size != stock_.get_number(OSSL_CIPHER_PARAM_IVLEN)) {
+    lose_track("the IV's length changed in mid-message");
+  }
+  return succeeded;
+}
+
+// Until the next IV, stock does as it sees fit with the message, unless it is away on a detour.
+void GcmContext::lose_track(const char* reason) {
+  is_tracked_ = false;
+  if (detour_) {
+    obstacle_ = reason;
+    detour_.reset();
+  }
 }
 
 bool GcmContext::one_shot(Output out, Bytes in) {

@@ -2,6 +2,8 @@
 // At a large update the message goes on a detour through the engine, and comes back for its tag.
 #pragma once
 
+#include <openssl/core_names.h>
+
 #include <memory>
 
 #include "provider/context.h"
@@ -39,7 +41,8 @@ class GcmContext : public Context {
     return shortcut_below_ != 0 && is_one_stock_param(params);
   }
   bool can_shortcut_set(const OSSL_PARAM* params) const {
-    return can_shortcut_get(params) && (is_tls_ || !may_be_for_tls(*params));
+    return can_shortcut_get(params) && params->key[0] != OSSL_CIPHER_PARAM_AEAD_IVLEN[0] &&
+           (is_tls_ || !may_be_for_tls(*params));
   }
   bool can_shortcut_final() const { return shortcut_below_ != 0; }
   bool can_shortcut_new_iv(bool encrypt) const {
@@ -71,6 +74,7 @@ class GcmContext : public Context {
   bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);
   bool feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
   void feed_small(uint8_t* out, const uint8_t* in, size_t size, Counter reason);
+  void lose_track(const char* reason);
   bool can_leave_stock() const;
   void leave_stock();
   void collect_sequel();

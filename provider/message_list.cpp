@@ -14,8 +14,6 @@ namespace {
 
 // Up to here, CPU threads do better to take GCM messages whole than to share them.
 constexpr size_t kLongestWholeGcm = size_t{1} << 20;
-// So that no sum of an address and a length wraps round.
-constexpr size_t kLongestMessage = size_t{1} << 56;
 constexpr size_t kMessagesPerSurvey = 4096;
 
 using Messages = std::span<gpucrypt_message>;
@@ -51,7 +49,7 @@ const char* find_fault(const gpucrypt_message& message, Operation operation) {
   if (message.length != 0 && (message.in == nullptr || message.out == nullptr)) {
     return "has no input or no output";
   }
-  if (message.length > kLongestMessage) {
+  if (message.length >= Survey::kTooManyBytes) {
     return "is longer than any memory";
   }
   if (operation.mode != Mode::ecb && message.iv == nullptr) {
@@ -120,6 +118,9 @@ Survey check_and_survey(Messages messages, Operation operation) {
     }
     whole.add(*part);
   }
+  if (whole.bytes == Survey::kTooManyBytes) {
+    throw std::invalid_argument("the messages together are longer than any memory");
+  }
   return whole;
 }
 
@@ -136,7 +137,13 @@ void run_gcm_in_parts(const Job& job, const Engine::Plan& plan, const gpucrypt_m
     counted[i].iv = bytes_of(counters[i]).data();
   }
   const cpu::Runner runner(job.key);
-  plan.run({job.key, job.placement, counted, job.bytes, job.longest, hashes}, used_gpu);
+  plan.run({.key = job.key,
+            .placement = job.placement,
+            .messages = counted,
+            .bytes = job.bytes,
+            .longest = job.longest,
+            .results = hashes},
+           used_gpu);
 
   for (size_t i = 0; i < count; ++i) {
     gpucrypt_message& message = job.messages[i];
@@ -150,6 +157,41 @@ void run_gcm_in_parts(const Job& job, const Engine::Plan& plan, const gpucrypt_m
     }
     const bool authentic = CRYPTO_memcmp(message.tag, bytes_of(tag).data(), list.tag_length) == 0;
     message.status = authentic ? GPUCRYPT_MESSAGE_OK : GPUCRYPT_MESSAGE_BAD_TAG;
+  }
+}
+
+// Parts cost a microsecond a message, so the short ones are sorted out and left whole.
+void run_gcm_on_cpu(Job job, const Engine::Plan& plan, const gpucrypt_message_list& list) {
+  bool used_gpu = false;
+  if (job.longest <= kLongestWholeGcm) {
+    job.whole_gcm_list = &list;
+    plan.run(job, used_gpu);
+    return;
+  }
+  const auto is_long = [](const gpucrypt_message& message) {
+    return message.length > kLongestWholeGcm;
+  };
+  std::vector<gpucrypt_message> longs;
+  std::vector<gpucrypt_message> shorts;
+  size_t long_bytes = 0;
+  for (const gpucrypt_message& message : job.messages) {
+    (is_long(message) ? longs : shorts).push_back(message);
+    long_bytes += is_long(message) ? message.length : 0;
+  }
+  run_gcm_in_parts({.key = job.key, .messages = longs, .bytes = long_bytes, .longest = job.longest},
+                   plan, list, used_gpu);
+  if (!shorts.empty()) {
+    plan.run({.key = job.key,
+              .messages = shorts,
+              .bytes = job.bytes - long_bytes,
+              .longest = kLongestWholeGcm,
+              .whole_gcm_list = &list},
+             used_gpu);
+  }
+  auto next_long = longs.begin();
+  auto next_short = shorts.begin();
+  for (gpucrypt_message& message : job.messages) {
+    message.status = (is_long(message) ? next_long++ : next_short++)->status;
   }
 }
 
@@ -194,9 +236,8 @@ std::string run_job(Job job, const gpucrypt_message_list& list, const Options& o
     plan.run(job, used_gpu);
     return "";
   }
-  if (plan.route().gpu == GpuUse::none && job.longest <= kLongestWholeGcm) {
-    job.whole_gcm_list = &list;
-    plan.run(job, used_gpu);
+  if (plan.route().gpu == GpuUse::none) {
+    run_gcm_on_cpu(job, plan, list);
   } else {
     run_gcm_in_parts(job, plan, list, used_gpu);
   }
@@ -215,7 +256,8 @@ bool run_message_list(const Provider& provider, cpu::Key& key, const Placement& 
   }
   try {
     const std::string forgeries =
-        run_job({key, placement, messages, 0, 0, {}}, list, provider.options, used_gpu);
+        run_job({.key = key, .placement = placement, .messages = messages}, list, provider.options,
+                used_gpu);
     return forgeries.empty() || provider.host.fail(PROV_R_BAD_DECRYPT, forgeries.c_str());
   } catch (...) {
     set_statuses(messages, GPUCRYPT_MESSAGE_NOT_RUN);

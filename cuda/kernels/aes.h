@@ -111,7 +111,7 @@ struct AesCounter {
       aes::CounterWindow window = newest;
       map_blocks(thread, segment, range, [&](uint32_t offset, const Block& input, auto /*load*/) {
         // The whole warp works out a window when its last lane gets there. The rest follow in time.
-        const uint32_t row_end = offset | (kBlockRowBytes - 16);
+        const uint32_t row_end = offset | (kBlockRowBytes - 16);  // Ranges start on a row.
         if (last_byte_at(row_end) < kWarpSize) {
           move_to(row_end);
         }

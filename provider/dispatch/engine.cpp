@@ -142,7 +142,11 @@ Shares Engine::Plan::run_in_slices(const Job& job, size_t slice) const {
   const std::span<Block> results = job.results.empty() ? own_results : job.results;
   Shares total;
   for (size_t offset = 0; offset < job.longest; offset += slice) {
-    Job round = {job.key, job.placement, slices, 0, slice, results};
+    Job round = {.key = job.key,
+                 .placement = job.placement,
+                 .messages = slices,
+                 .longest = slice,
+                 .results = results};
     for (size_t i = 0; i < slices.size(); ++i) {
       const gpucrypt_message& whole = job.messages[i];
       slices[i].length = std::min(slice, whole.length - std::min(offset, whole.length));

@@ -21,7 +21,7 @@ class SideFinder {
     const auto begin = reinterpret_cast<uintptr_t>(data);
     if (begin < last_.begin || begin >= last_.end) [[unlikely]] {
       side_.one_allocation = last_.end == 0;
-      last_ = gpus_.locate(data);
+      last_ = on_device_ ? gpus_.locate(data) : gpus_.locate_host_memory(data);
       check_kind();
     }
     if (size > last_.end - begin) [[unlikely]] {

@@ -44,6 +44,8 @@ constexpr size_t kMostDeviceLanes = 8;
 // A GPU thread runs a CBC chain far slower than a core, so only a crowd of short ones pays.
 constexpr size_t kFewestGpuChains = 2048;
 constexpr size_t kLongestGpuChain = 16 * kKiB;
+// After the GPU, one thread makes every tag, at about a microsecond each.
+constexpr size_t kShortestGpuGcmMessage = 64 * kKiB;
 
 // Below this, no load and no kind of memory makes the GPU worth it.
 size_t min_gpu_bytes(const cpu::Key& key, const Options& options) {
@@ -66,7 +68,7 @@ Route cpu_route(const Job& job, Load load, Counter reason) {
   if (job.key.operation().is_serial()) {
     threads = std::min(threads, job.messages.size());
   }
-  return {GpuUse::none, false, helpers_for(threads, load), reason};
+  return {.helpers = helpers_for(threads, load), .cpu_reason = reason};
 }
 
 bool may_batch(const Job& job, const Options& options, const MemoryKinds& memory) {
@@ -86,7 +88,11 @@ Route gpu_route(const Job& job, const Options& options, gpu::Gpus& gpus, Load lo
     lanes = std::min(job.messages.size() / kMessagesPerDeviceLane, kMostDeviceLanes);
   }
   const bool batched = may_batch(job, options, memory) && job.bytes <= gpus.room(memory.work).bytes;
-  return {use, batched, helpers_for(lanes, load), Counter::faster, memory};
+  return {.gpu = use,
+          .batched = batched,
+          .helpers = helpers_for(lanes, load),
+          .cpu_reason = Counter::faster,
+          .memory = memory};
 }
 
 // Whether the threads that would share the job do better to copy it to the GPU and back.
@@ -131,6 +137,9 @@ Route automatic_route(const Job& job, const Options& options, GpuAccess& access,
   }
 
   Route cpu = cpu_route(job, load, Counter::faster);
+  if (operation.mode == Mode::gcm && job.bytes / job.messages.size() < kShortestGpuGcmMessage) {
+    return cpu;
+  }
   cpu.memory = find_memory_kinds(job, access.gpus());
   const bool staged = cpu.memory.needs_staging();
   if (staged ? !staging_pays(job, options, load, cpu)

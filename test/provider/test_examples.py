@@ -15,7 +15,7 @@ from support.process import environment, read_stats, run
 )
 def test_example(name, last_line, tmp_path):
     stats = tmp_path / "stats.jsonl"
-    result = run([paths.BUILD / name], environment(stats=stats))
+    result = run([paths.BUILD / name], environment("gpu", stats=stats))
     assert result.stdout.splitlines()[-1] == last_line
     assert read_stats(stats)[0]["gpu_bytes"] >= 1024 * 1024
 

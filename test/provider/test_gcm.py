@@ -6,6 +6,7 @@ import random
 import pytest
 
 from provider import dispatch
+from provider.outcomes import outcome
 from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
 from support import evp
 from support.ciphers import KIB, MIB, assert_same, pattern
@@ -117,6 +118,21 @@ def test_data_after_a_failed_final_gives_the_right_bytes_or_an_error(subject, si
         assert error.reasons
     else:
         case.check(output)
+
+
+@each_subject(ONE_GCM)
+@pytest.mark.parametrize("size", [SMALL, LARGE])
+def test_a_new_iv_length_ends_the_message_and_the_old_one_does_not(subject, size, stock):
+    case = sample(subject.cipher, size, encrypt=True)
+    for length in (12, 16):
+        results = []
+        for library in (subject.library, stock):
+            context = case.start(library)
+            context.update(case.source)
+            context.set({"ivlen": length})
+            results.append(outcome(context.update, case.source))
+        assert results[0][0] == results[1][0]
+        assert results[0][0] == "failed" or results[0] == results[1]
 
 
 @each_subject(ONE_GCM)

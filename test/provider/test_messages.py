@@ -15,7 +15,7 @@ from provider.subjects import (
     sample,
 )
 from support import evp
-from support.ciphers import BY_NAME, KIB, assert_same
+from support.ciphers import BY_NAME, KIB, MIB, assert_same
 from support.evp import CHUNK_SIZE
 from support.libcrypto import OpenSSLError
 from support.messages import NOT_RUN, OK
@@ -223,3 +223,18 @@ def test_a_malformed_parameter(backend):
         with pytest.raises(OpenSSLError):
             messages.context.set({evp.MESSAGES: value})
     assert OK not in messages.statuses
+
+
+def test_lengths_whose_sum_wraps_round(backend):
+    messages = List(evp.ours(backend), BY_NAME["AES-128-CTR"], [16] * 512, True, HOST)
+    for index in range(512):
+        message = messages.list.messages[index]
+        message.target, message.length = message.source, 2**55
+    with pytest.raises(OpenSSLError, match="longer than any memory"):
+        messages.run()
+
+
+@both_directions
+def test_long_and_short_gcm_messages_mix(backend, encrypt):
+    sizes = [100, MIB + 16, 0, 7, 2 * MIB + 1, 4096]
+    run_and_check(List(evp.ours(backend), BY_NAME["AES-256-GCM"], sizes, encrypt, HOST), backend)
