@@ -25,7 +25,7 @@ bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
   }
   // The message goes on. With a new key, stock loses its counter, and we our hash.
   obstacle_ = obstacle;
-  if (key.data() != nullptr && (lengths_.aad != 0 || lengths_.data != 0 || detour_)) {
+  if (key.data() != nullptr && has_begun()) {
     lose_track("the key changed in mid-message");
   }
   if (detour_ && detour_->sequel) {
@@ -41,7 +41,7 @@ bool GcmContext::set_params(const OSSL_PARAM* params) {
       is_tls_ |= is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_AAD) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED) ||
                  is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV);
-    } else if (is_named(*param, OSSL_CIPHER_PARAM_AEAD_IVLEN)) {
+    } else if (has_begun() && is_named(*param, OSSL_CIPHER_PARAM_AEAD_IVLEN)) {
       iv_size = stock_.get_number(OSSL_CIPHER_PARAM_IVLEN);
     }
   }

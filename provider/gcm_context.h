@@ -41,7 +41,8 @@ class GcmContext : public Context {
     return shortcut_below_ != 0 && is_one_stock_param(params);
   }
   bool can_shortcut_set(const OSSL_PARAM* params) const {
-    return can_shortcut_get(params) && params->key[0] != OSSL_CIPHER_PARAM_AEAD_IVLEN[0] &&
+    return can_shortcut_get(params) &&
+           (params->key[0] != OSSL_CIPHER_PARAM_AEAD_IVLEN[0] || !has_begun()) &&
            (is_tls_ || !may_be_for_tls(*params));
   }
   bool can_shortcut_final() const { return shortcut_below_ != 0; }
@@ -69,6 +70,8 @@ class GcmContext : public Context {
   static bool may_be_for_tls(const OSSL_PARAM& param) {
     return param.key[0] == 't' && param.key[1] == 'l';
   }
+
+  bool has_begun() const { return lengths_.aad != 0 || lengths_.data != 0 || detour_; }
 
   bool feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
   bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);

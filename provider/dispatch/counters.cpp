@@ -56,7 +56,7 @@ void count(Counter counter, uint64_t amount) noexcept {
   }
 }
 
-UpdateCounter::UpdateCounter() : tally_(&shared_tally) {}
+UpdateCounter::UpdateCounter() : tally_(own_tally != nullptr ? own_tally : &shared_tally) {}
 
 void UpdateCounter::look_up_and_add(Counter reason, uint64_t bytes) noexcept {
   count(reason, bytes);

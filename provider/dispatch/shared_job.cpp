@@ -72,7 +72,9 @@ class SharedJob::Participant {
       return std::min<size_t>(shared_.streams_, kStagingDepth);
     }
     const bool any_device = route_.memory.device == gpu::kAnyDevice;
-    return shared_.streams_ * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
+    // A chain takes longer in its kernel than on the link.
+    const size_t depth = shared_.streams_ * (job_.key.operation().is_serial() ? 2 : 1);
+    return depth * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
   }
 
   gpu::Gpus& gpus() const { return shared_.access_.gpus(); }
@@ -254,9 +256,11 @@ gpu::Room SharedJob::gpu_chunk() const {
   if (job_.key.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
     return room;
   }
-  // Each chunk costs the link some 18 us, which many lanes can't hide as one lane can.
   const size_t lanes = route_.helpers + 1;
-  const size_t even = job_.bytes / (kChunksPerLane * lanes);
+  // Without staging, other callers' chunks overlap with ours as well as our own would.
+  const size_t sharers = route_.memory.needs_staging() ? 1 : route_.busy_threads;
+  const size_t even = job_.bytes * sharers / (kChunksPerLane * lanes);
+  // Each chunk costs the link some 18 us, which many lanes can't hide as one lane can.
   const size_t shortest = std::clamp(route_.busy_threads * kShortestGpuChunk / 4, kShortestGpuChunk,
                                      4 * kShortestGpuChunk);
   room.bytes = std::min(room.bytes, std::max(even, shortest));
