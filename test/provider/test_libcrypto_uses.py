@@ -4,7 +4,7 @@ import pytest
 
 from support import evp, paths
 from support.ciphers import KIB, assert_same, pattern
-from support.libcrypto import check, crypto, declare, params
+from support.libcrypto import VERSION, check, crypto, declare, params
 from support.memory import Buffer
 from support.process import run
 
@@ -68,7 +68,7 @@ def test_ctr_drbg(backend, cipher):
         seed = params({"strength": 256, "test_entropy": pattern(64), "test_nonce": pattern(16)})
         check(crypto.EVP_RAND_instantiate(source, 256, 0, None, 0, seed))
         drbg = check(crypto.EVP_RAND_CTX_new(kinds[1], source))
-        # Newer releases keep to the generator's own provider unless told otherwise.
+        # OpenSSL 3.6 keeps to the generator's own provider unless told otherwise.
         choice = params({"cipher": cipher, "properties": "?provider=gpucrypt"})
         check(crypto.EVP_RAND_instantiate(drbg, 128, 0, b"test", 4, choice))
         outputs = [Buffer(size) for size in (1, 32, 100, 100 * KIB + 1)]
@@ -79,7 +79,10 @@ def test_ctr_drbg(backend, cipher):
             crypto.EVP_RAND_free(kind)
         return b"".join(out.read() for out in outputs)
 
-    assert_equals_stock_and_uses_us(backend, generate)
+    if VERSION >= (4, 0):  # whose generator takes no cipher of ours, even when told to
+        assert_same(generate(evp.ours(backend)), generate(evp.stock()))
+    else:
+        assert_equals_stock_and_uses_us(backend, generate)
 
 
 def test_kbkdf_which_copies_contexts(backend):
