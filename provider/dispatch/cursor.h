@@ -15,6 +15,7 @@ using gpu::Pieces;
 gpu::Piece make_piece(const Job& job, const ExpandedKey* key, size_t message, size_t offset,
                       size_t size);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the lock's cache line apart.
 class Cursor {
  public:
   // `key` may be null if no GPU will take part.
