@@ -11,11 +11,7 @@
 namespace gpucrypt {
 namespace {
 
-bool overlap(Bytes a, Bytes b) {
-  const uintptr_t distance =
-      reinterpret_cast<uintptr_t>(a.data()) - reinterpret_cast<uintptr_t>(b.data());
-  return distance < b.size() || 0 - distance < a.size();
-}
+constexpr const char* kWholeBlocksOnly = "with device memory, ECB and CBC take whole blocks only";
 
 // Stock reads the parameter next, and it alone complains of a bad one.
 void read_switch(const OSSL_PARAM* param, const char* name, bool& on) {
@@ -84,7 +80,7 @@ bool BlockContext::update(Output out, Bytes in) {
   }
   check_usable(out.data, in);
   if (placement_.uses_device() && (kept != 0 || buffered_ != 0)) {
-    throw std::invalid_argument("with device memory, ECB and CBC take whole blocks only");
+    throw std::invalid_argument(kWholeBlocksOnly);
   }
   if (produced == 0) {
     std::ranges::copy(in, buffer_.begin() + buffered_);
@@ -100,7 +96,7 @@ bool BlockContext::update(Output out, Bytes in) {
   copy_short(in.first(first.size() - buffered_), buffer_.data() + buffered_);
   Bytes rest = in.last(kept);
   Wiped<std::array<uint8_t, 16>> spare;
-  if (overlap(rest, {out.data, produced})) {
+  if (overlap(rest.data(), kept, out.data, produced)) {
     copy_short(rest, spare.data());
     rest = std::span(spare).first(kept);
   }
@@ -126,7 +122,7 @@ bool BlockContext::one_shot(Output out, Bytes in) {
   check_usable(out.data, in);
   if (in.empty() || in.size() % unit_ != 0 || out.room < in.size()) {
     if (placement_.uses_device() && !in.empty()) {
-      throw std::invalid_argument("with device memory, ECB and CBC take whole blocks only");
+      throw std::invalid_argument(kWholeBlocksOnly);
     }
     return forward(stock_.cipher().cipher, out, in);
   }
@@ -228,7 +224,7 @@ void BlockContext::crypt_blocks(uint8_t* out, const uint8_t* in, size_t size) {
   const Job job = make_job(message, operation().is_serial() ? &last_output : nullptr);
   const Engine::Plan plan(job, options());
   if (plan.is_solo()) {
-    if (cpu::can_bitslice(operation()) && size >= cpu::kShortestBitsliced) {
+    if (cpu::should_bitslice(operation(), size)) {
       crypt_bitsliced(out, in, size, plan.route().cpu_reason);
     } else {
       crypt_in_stock(out, in, size, plan.route().cpu_reason);

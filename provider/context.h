@@ -41,9 +41,13 @@ inline bool is_one_stock_param(const OSSL_PARAM* params) {
          params[0].key[0] != kOwnInitial;
 }
 
-inline bool overlap_partly(const void* a, const void* b, size_t size) {
+inline bool overlap(const void* a, size_t a_size, const void* b, size_t b_size) {
   const uintptr_t distance = reinterpret_cast<uintptr_t>(a) - reinterpret_cast<uintptr_t>(b);
-  return distance != 0 && (distance < size || 0 - distance < size);
+  return distance < b_size || 0 - distance < a_size;
+}
+
+inline bool overlap_partly(const void* a, const void* b, size_t size) {
+  return a != b && overlap(a, size, b, size);
 }
 
 // Ciphers work in place or apart. Input that overlaps its output otherwise is moved onto it first.

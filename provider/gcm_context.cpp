@@ -204,9 +204,8 @@ void GcmContext::feed_small(uint8_t* out, const uint8_t* in, size_t size, Counte
 }
 
 bool GcmContext::can_leave_stock() const {
-  const bool has_hash = lengths_.aad != 0 || lengths_.data != 0;
   return key_.is_set() && is_tracked_ && !is_tls_ &&
-         (!has_hash || stock_.cipher().dupctx != nullptr);
+         (!has_begun() || stock_.cipher().dupctx != nullptr);
 }
 
 void GcmContext::leave_stock() {
@@ -217,7 +216,7 @@ void GcmContext::leave_stock() {
   const std::span iv = std::span(detour->iv).first(detour->iv_size);
   stock_.get_bytes(OSSL_CIPHER_PARAM_IV, iv);
   detour->first_counter = gcm.first_counter(iv);
-  if (lengths_.aad != 0 || lengths_.data != 0) {
+  if (has_begun()) {
     // From a copy, so that stock keeps the tag that it may have been told to expect.
     detour->hash = gcm.take_hash(cpu::StockContext(stock_), detour->first_counter, lengths_);
   }

@@ -27,7 +27,7 @@ Runner::Runner(Key& key) : key_(key), stock_(key.cipher().stock) {
 
 void Runner::run(gpu::Piece& piece) const {
   const Operation operation = key_.operation();
-  if (can_bitslice(operation) && piece.size >= kShortestBitsliced) {
+  if (should_bitslice(operation, piece.size)) {
     run_bitsliced(key_, piece.iv, piece.in, piece.out, piece.size);
     return;
   }

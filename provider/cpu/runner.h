@@ -14,6 +14,10 @@ constexpr bool can_bitslice(Operation operation) {
   return operation.is_des() && !operation.is_serial();
 }
 
+constexpr bool should_bitslice(Operation operation, size_t size) {
+  return can_bitslice(operation) && size >= kShortestBitsliced;
+}
+
 // ECB or CBC decryption of whole DES blocks. ECB ignores the IV.
 void run_bitsliced(Key& key, const Block& iv, const uint8_t* in, uint8_t* out, size_t size);
 

@@ -19,7 +19,6 @@ class Engine {
   class Plan {
    public:
     Plan(const Job& job, const Options& options);
-    ~Plan() = default;
     Plan(const Plan&) = delete;
     Plan& operator=(const Plan&) = delete;
 
