@@ -1,10 +1,21 @@
 #pragma once
 
+#include <sched.h>
+
+#include <algorithm>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 namespace gpucrypt::cli {
+
+// The cores that this thread may run on.
+inline std::size_t allowed_cores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? static_cast<std::size_t>(CPU_COUNT(&allowed))
+             : std::max(std::thread::hardware_concurrency(), 1U);
+}
 
 // They are joined when this goes.
 using Threads = std::vector<std::jthread>;

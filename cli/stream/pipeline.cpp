@@ -1,7 +1,5 @@
 #include "cli/stream/pipeline.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
@@ -128,10 +126,7 @@ std::size_t thread_limit(const Module& module) {
   if (const std::optional<std::uint64_t> chosen = parse_number(module.option("threads"))) {
     return std::max<std::size_t>(*chosen, 1);
   }
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
-             ? static_cast<std::size_t>(CPU_COUNT(&allowed))
-             : std::max(std::thread::hardware_concurrency(), 1U);
+  return allowed_cores();
 }
 
 void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,

@@ -1,20 +1,17 @@
 #include "cli/bench/measure/crew.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <utility>
 
+#include "cli/common/threads.h"
+
 namespace gpucrypt::cli::bench {
 namespace {
 
 std::size_t count_cores() {
-  cpu_set_t allowed;
-  std::size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                          ? static_cast<std::size_t>(CPU_COUNT(&allowed))
-                          : std::thread::hardware_concurrency();
+  std::size_t cores = allowed_cores();
   std::size_t quota = 0;
   std::size_t period = 0;
   if (std::ifstream limit("/sys/fs/cgroup/cpu.max"); limit >> quota >> period && period != 0) {
