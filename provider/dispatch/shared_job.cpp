@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <list>
-#include <optional>
-
-#include "provider/cpu/runner.h"
 
 namespace gpucrypt {
 namespace {
@@ -23,13 +20,12 @@ constexpr size_t kStagingDepth = 2;
 
 class SharedJob::Participant {
  public:
-  Participant(SharedJob& shared, bool leading)
-      : shared_(shared), job_(shared.job_), route_(shared.route_), leading_(leading) {
-    // Made now: once a chunk has been claimed, failing to run it fails the job.
-    if (route_.gpu != GpuUse::required) {
-      runner_.emplace(job_.key);
-    }
-  }
+  Participant(SharedJob& shared, bool leading, const std::optional<cpu::Runner>& runner)
+      : shared_(shared),
+        job_(shared.job_),
+        route_(shared.route_),
+        leading_(leading),
+        runner_(runner) {}
 
   ~Participant() {
     shared_.cpu_bytes_ += shares_.cpu_bytes;
@@ -191,8 +187,8 @@ class SharedJob::Participant {
   const Job& job_;
   const Route& route_;
   const bool leading_;
+  const std::optional<cpu::Runner>& runner_;
   Shares shares_;
-  std::optional<cpu::Runner> runner_;
   Pieces cpu_pieces_;
   std::list<Launch> lane_;   // in flight, oldest first
   std::list<Launch> spare_;  // at most one, holding a slot that has nothing in flight
@@ -206,7 +202,8 @@ SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAc
       access_(access),
       streams_(streams),
       cursor_(job, route.gpu != GpuUse::none ? &job.key.expanded() : nullptr, access.gpus(),
-              route.memory.device) {
+              route.memory.device),
+      leaders_runner_(make_runner()) {
   if (route.gpu != GpuUse::required && job.whole_gcm_list == nullptr) {
     cpu::Runner::prepare(job.key);
   }
@@ -234,7 +231,8 @@ Shares SharedJob::run() {
 void SharedJob::take_part(bool leading) noexcept {
   const auto start = Clock::now();
   try {
-    Participant participant(*this, leading);
+    const std::optional<cpu::Runner> helpers_runner = leading ? std::nullopt : make_runner();
+    Participant participant(*this, leading, leading ? leaders_runner_ : helpers_runner);
     participant.work();
     if (leading) {
       leader_bytes_ = participant.shares().cpu_bytes;
@@ -248,6 +246,14 @@ void SharedJob::take_part(bool leading) noexcept {
       cursor_.cancel();
     }
   }
+}
+
+// Called before a thread claims a chunk, since failing to run one fails the job.
+std::optional<cpu::Runner> SharedJob::make_runner() const {
+  if (route_.gpu == GpuUse::required) {
+    return std::nullopt;
+  }
+  return std::make_optional<cpu::Runner>(job_.key);
 }
 
 gpu::Room SharedJob::gpu_chunk() const {

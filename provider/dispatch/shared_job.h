@@ -3,7 +3,9 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 
+#include "provider/cpu/runner.h"
 #include "provider/dispatch/cursor.h"
 #include "provider/dispatch/route.h"
 #include "provider/dispatch/workers.h"
@@ -31,6 +33,7 @@ class SharedJob final : Workers::Task {
   void lead() noexcept override { take_part(true); }
   void help() noexcept override { take_part(false); }
   void take_part(bool leading) noexcept;
+  std::optional<cpu::Runner> make_runner() const;
   gpu::Room gpu_chunk() const;
 
   const Job& job_;
@@ -39,6 +42,9 @@ class SharedJob final : Workers::Task {
   GpuAccess& access_;
   const unsigned streams_;
   Cursor cursor_;
+  // Made before any helper starts. Stock reports a failure on the caller's error queue, and helpers
+  // could otherwise go on to make that call succeed.
+  const std::optional<cpu::Runner> leaders_runner_;
   std::atomic<size_t> cpu_bytes_{0};
   std::atomic<size_t> gpu_bytes_{0};
   std::atomic<bool> used_slots_{false};

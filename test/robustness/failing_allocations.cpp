@@ -6,8 +6,10 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "test/robustness/harness/driver.h"
 #include "test/robustness/harness/sweep.h"
@@ -23,12 +25,15 @@ uintptr_t module_end = 0;
 std::atomic<int64_t> countdown{0};
 std::atomic<const char*> refused{""};
 std::atomic<bool> includes_libcrypto{false};
+// A slow refusal lets the other threads get ahead of the one that it strikes.
+std::chrono::milliseconds refusal_time{0};
 
 bool is_next(const char* kind) {
   if (countdown <= 0 || --countdown != 0) {
     return false;
   }
   refused = kind;
+  std::this_thread::sleep_for(refusal_time);
   return true;
 }
 
@@ -84,6 +89,7 @@ SCENARIO(working) {
   const Library library;
   const Sample sample = Sample::from_arguments();
   const bool is_started = text_argument("phase") == "work";
+  refusal_time = std::chrono::milliseconds(number_argument("refusal_ms", "0"));
   take_errors();  // The queue is made on first use, and must be there to take the failure.
   includes_libcrypto = true;
   sweep([&](uint64_t nth) {

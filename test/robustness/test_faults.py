@@ -159,9 +159,10 @@ def test_each_allocation_of_a_message(work):
         assert work.backend == "gpu" or record["afterwards"] == "right", record
 
 
-def test_each_allocation_of_the_workers():
+@pytest.mark.parametrize("refusal_ms", [0, 30])
+def test_each_allocation_of_the_workers(refusal_ms):
     work = Work("cpu", "AES-128-GCM", size=4096 * KIB, encrypt=True)
-    faulted = fail_allocations(work, options={"threads": 3}, phase="work")
+    faulted = fail_allocations(work, options={"threads": 3}, phase="work", refusal_ms=refusal_ms)
     assert all(record["afterwards"] == "right" for record in faulted)
     refused_threads = [record["verdict"] for record in faulted if record["fault"] == "thread"]
     assert SANITIZER or set(refused_threads) == {"right"}
