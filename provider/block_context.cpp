@@ -6,7 +6,6 @@
 #include "provider/cpu/block.h"
 #include "provider/cpu/runner.h"
 #include "provider/dispatch/engine.h"
-#include "provider/padding.h"
 
 namespace gpucrypt {
 namespace {
@@ -70,10 +69,7 @@ bool BlockContext::update(Output out, Bytes in) {
     return host().fail(PROV_R_NO_KEY_SET);
   }
   const size_t total = buffered_ + in.size();
-  size_t kept = total & (unit_ - 1);
-  if (kept == 0 && total != 0 && holds_back_last_block()) {
-    kept = unit_;
-  }
+  const size_t kept = kept_of(total);
   const size_t produced = total - kept;
   if (produced != 0 && (out.room < produced || out.data == nullptr)) {
     return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
@@ -95,7 +91,7 @@ bool BlockContext::update(Output out, Bytes in) {
   const Bytes middle = in.subspan(first.size() - buffered_, produced - first.size());
   copy_short(in.first(first.size() - buffered_), buffer_.data() + buffered_);
   Bytes rest = in.last(kept);
-  Wiped<std::array<uint8_t, 16>> spare;
+  Wiped<BlockBuffer> spare;
   if (overlap(rest.data(), kept, out.data, produced)) {
     copy_short(rest, spare.data());
     rest = std::span(spare).first(kept);
@@ -113,6 +109,29 @@ bool BlockContext::update(Output out, Bytes in) {
   buffered_ = kept;
   *out.written = produced;
   return true;
+}
+
+int BlockContext::update_in_order(uint8_t* out, size_t* written, Bytes in) {
+  const size_t total = buffered_ + in.size();
+  const size_t kept = kept_of(total);
+  const size_t produced = total - kept;
+  counter_.add_at_hand(small_reason(), produced);
+  if (buffered_ != 0) {
+    const Bytes completion = in.first(unit_ - buffered_);
+    copy_short(completion, buffer_.data() + buffered_);
+    if (try_crypt_in_stock(out, written, {buffer_.data(), unit_}) == 0) {
+      return 0;
+    }
+    in = in.subspan(completion.size());
+    out += unit_;
+  }
+  copy_short(in.last(kept), buffer_.data());
+  buffered_ = kept;
+  if (in.size() != kept && try_crypt_in_stock(out, written, in.first(in.size() - kept)) == 0) {
+    return 0;
+  }
+  *written = produced;
+  return 1;
 }
 
 bool BlockContext::one_shot(Output out, Bytes in) {
@@ -147,23 +166,36 @@ bool BlockContext::final(Output out) {
   }
   check_usable(out.data, buffer_);
   if (!operation().encrypt) {
-    return final_decrypt(out);
+    crypt(buffer_.data(), buffer_.data(), unit_);
+    return deliver_last_plaintext(out);
   }
   if (out.room < unit_ || out.data == nullptr) {
     return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
   }
-  pad(std::span(buffer_).first(unit_), buffered_);
+  pad(buffer_, uint8_t(unit_), uint8_t(buffered_));
   crypt(out.data, buffer_.data(), unit_);
   buffered_ = 0;
   *out.written = unit_;
   return true;
 }
 
-bool BlockContext::final_decrypt(Output out) {
-  crypt(buffer_.data(), buffer_.data(), unit_);
+[[gnu::flatten]] int BlockContext::finish_with_padding(uint8_t* out, size_t* written) {
+  const Bytes block = {buffer_.data(), unit_};
+  counter_.add_at_hand(small_reason(), unit_);
+  if (operation().encrypt) {
+    pad(buffer_, uint8_t(unit_), uint8_t(buffered_));
+    buffered_ = 0;
+    return try_crypt_in_stock(out, written, block);
+  }
+  const bool decrypted = try_crypt_in_stock(buffer_.data(), written, block) != 0;
+  *written = 0;
+  return decrypted && deliver_last_plaintext({out, unit_, written}) ? 1 : 0;
+}
+
+bool BlockContext::deliver_last_plaintext(Output out) {
   size_t size = unit_;
   if (pads()) {
-    size -= padding_size(std::span(buffer_).first(unit_));
+    size -= padding_size(buffer_, uint8_t(unit_));
     if (size == unit_) {
       return host().fail(PROV_R_BAD_DECRYPT);
     }
@@ -171,7 +203,7 @@ bool BlockContext::final_decrypt(Output out) {
   if (out.room < size || (out.data == nullptr && size != 0)) {
     return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
   }
-  std::copy_n(buffer_.begin(), size, out.data);
+  copy_short(std::span(buffer_).first(size), out.data);
   buffered_ = 0;
   *out.written = size;
   return true;

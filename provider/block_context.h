@@ -4,6 +4,7 @@
 
 #include "provider/context.h"
 #include "provider/cpu/block.h"
+#include "provider/padding.h"
 
 namespace gpucrypt {
 
@@ -21,44 +22,72 @@ class BlockContext : public Context {
 
   // For context_functions.h.
   void review_shortcuts() {
-    shortcut_below_ = is_carefree() && passes_blocks_through() ? shortest_not_stock_ : 0;
+    shortcut_below_ = is_carefree() && !is_tls_ && key_.is_set() ? shortest_not_stock_ : 0;
+    holds_back_last_block_ = !operation().encrypt && pads();
   }
   bool can_shortcut_update(Output out, Bytes in) const {
-    return is_small_and_sound(out, in) && (in.size() & (unit_ - 1)) == 0;
+    return is_small_and_sound(out, in) && (passes_through(in) || can_buffer_in_order(out, in));
   }
-  int shortcut_update(Output out, Bytes in) const {
+  int shortcut_update(Output out, Bytes in) {
+    if (!passes_through(in)) {
+      return update_in_order(out.data, out.written, in);
+    }
     counter_.add_at_hand(small_reason(), in.size());
-    return stock_.cipher().cipher(stock_.handle(), out.data, out.written, out.room, in.data(),
-                                  in.size());
+    return try_crypt_in_stock(out.data, out.written, in);
   }
   bool can_shortcut_get(const OSSL_PARAM* params) const {
     return is_carefree() && !iv_moved_ && is_one_stock_param(params);
   }
-  bool can_shortcut_new_iv(bool encrypt) const {
-    return is_carefree() && buffered_ == 0 && encrypt == operation().encrypt &&
-           operation().mode != Mode::ecb;
+  bool can_shortcut_restart(bool encrypt, bool has_iv) const {
+    return shortcut_below_ != 0 && buffered_ == 0 && encrypt == operation().encrypt &&
+           has_iv == (operation().mode != Mode::ecb);
   }
   void note_new_iv(Bytes iv) {
-    original_iv_ = to_block(iv.first(operation().block_size()));
-    has_iv_ = true;
-    iv_moved_ = false;
+    if (operation().mode != Mode::ecb) {
+      original_iv_ = operation().is_des() ? to_block(iv.first<8>()) : to_block(iv.first<16>());
+      has_iv_ = true;
+      iv_moved_ = false;
+    }
   }
-  // Stock knows whether to pad, and if not there is nothing to do.
-  bool can_shortcut_final() const { return shortcut_below_ != 0 && !pads(); }
+  bool can_shortcut_final(Output out) const {
+    if (!pads()) {
+      return shortcut_below_ != 0 && buffered_ == 0;
+    }
+    return unit_ < shortcut_below_ && (buffered_ == unit_) == holds_back_last_block_ &&
+           out.data != nullptr && out.room >= unit_ && counter_.is_at_hand();
+  }
+  int shortcut_final(Output out) {
+    if (pads()) {
+      return finish_with_padding(out.data, out.written);
+    }
+    *out.written = 0;
+    return 1;
+  }
   static bool can_shortcut_set(const OSSL_PARAM* /*params*/) { return false; }
 
  private:
   // Whole blocks in give as many out.
-  bool passes_blocks_through() const {
-    return buffered_ == 0 && !holds_back_last_block() && !is_tls_ && key_.is_set();
+  bool passes_through(Bytes in) const {
+    return ((in.size() & (unit_ - 1)) | buffered_ | size_t{holds_back_last_block_}) == 0;
+  }
+  // Whether the input completes a block, and no output would land on input that is yet to be read.
+  bool can_buffer_in_order(Output out, Bytes in) const {
+    const size_t most = buffered_ + in.size();
+    return in.size() >= unit_ && out.room >= most &&
+           (!overlap(out.data, most, in.data(), in.size()) || out.data + buffered_ == in.data());
+  }
+  int update_in_order(uint8_t* out, size_t* written, Bytes in);
+  int finish_with_padding(uint8_t* out, size_t* written);
+  // How many of the buffered and the new bytes together must wait for the next call.
+  size_t kept_of(size_t total) const {
+    const size_t partial = total & (unit_ - 1);
+    return partial == 0 && total != 0 && holds_back_last_block_ ? unit_ : partial;
   }
 
   Counter small_reason() const {
     return operation().is_serial() ? Counter::serial : Counter::small;
   }
   bool pads() const { return padding_ && unit_ != 1 && !placement_.uses_device(); }
-  // It may be the one with the padding.
-  bool holds_back_last_block() const { return !operation().encrypt && pads(); }
 
   void crypt(uint8_t* out, const uint8_t* in, size_t size) {
     if (size < shortest_not_stock_) [[likely]] {
@@ -73,7 +102,12 @@ class BlockContext : public Context {
     counter_.add(reason, size);
   }
 
-  bool final_decrypt(Output out);
+  // For the shortcuts, which must not throw.
+  int try_crypt_in_stock(uint8_t* out, size_t* written, Bytes in) const {
+    return stock_.cipher().cipher(stock_.handle(), out, written, in.size(), in.data(), in.size());
+  }
+
+  bool deliver_last_plaintext(Output out);
   void crypt_large(uint8_t* out, const uint8_t* in, size_t size);
   void crypt_bitsliced(uint8_t* out, const uint8_t* in, size_t size, Counter reason);
   void crypt_blocks(uint8_t* out, const uint8_t* in, size_t size);
@@ -83,11 +117,12 @@ class BlockContext : public Context {
 
   const size_t unit_;  // what EVP calls the block size: 1 in CTR
   size_t buffered_ = 0;
-  Wiped<std::array<uint8_t, 16>> buffer_{};
+  Wiped<BlockBuffer> buffer_{};
   Block original_iv_{};
   bool has_iv_ = false;
   bool iv_moved_ = false;  // and so stock has lost the original
   bool padding_ = true;
+  bool holds_back_last_block_ = false;  // it may be the one with the padding
   bool is_tls_ = false;  // records are small and have their own padding, so stock takes them whole
 };
 

@@ -66,8 +66,8 @@ struct ContextFunctions : GeneralFunctions<Context> {
   static int init(void* handle, const uint8_t* key, size_t key_size, const uint8_t* iv,
                   size_t iv_size, const OSSL_PARAM* params) {
     Context& context = *static_cast<Context*>(handle);
-    if (key == nullptr && iv != nullptr && params == nullptr &&
-        context.can_shortcut_new_iv(Encrypt)) [[likely]] {
+    if (key == nullptr && params == nullptr && context.can_shortcut_restart(Encrypt, iv != nullptr))
+        [[likely]] {
       if (!context.stock().try_init(Encrypt, {}, {iv, iv_size})) [[unlikely]] {
         return 0;
       }
@@ -87,9 +87,9 @@ struct ContextFunctions : GeneralFunctions<Context> {
   }
 
   static int final(void* handle, uint8_t* out, size_t* written, size_t room) {
-    const Context& context = *static_cast<Context*>(handle);
-    if (context.can_shortcut_final()) [[likely]] {
-      return context.stock().cipher().final(context.stock().handle(), out, written, room);
+    Context& context = *static_cast<Context*>(handle);
+    if (context.can_shortcut_final({out, room, written})) [[likely]] {
+      return context.shortcut_final({out, room, written});
     }
     return General::final(handle, out, written, room);
   }

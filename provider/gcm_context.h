@@ -45,9 +45,12 @@ class GcmContext : public Context {
            (params->key[0] != OSSL_CIPHER_PARAM_AEAD_IVLEN[0] || !has_begun()) &&
            (is_tls_ || !may_be_for_tls(*params));
   }
-  bool can_shortcut_final() const { return shortcut_below_ != 0; }
-  bool can_shortcut_new_iv(bool encrypt) const {
-    return shortcut_below_ != 0 && encrypt == operation().encrypt;
+  bool can_shortcut_final(Output /*out*/) const { return shortcut_below_ != 0; }
+  int shortcut_final(Output out) const {
+    return stock_.cipher().final(stock_.handle(), out.data, out.written, out.room);
+  }
+  bool can_shortcut_restart(bool encrypt, bool has_iv) const {
+    return has_iv && shortcut_below_ != 0 && encrypt == operation().encrypt;
   }
   void note_new_iv(Bytes /*iv*/) {
     lengths_ = {};

@@ -61,10 +61,12 @@ SCENARIO(secret_aes) {
 }
 
 SCENARIO(secret_padding) {
-  for (const size_t size : {8, 16}) {
-    Bytes block(size, 5);
-    classify(block);
-    Bytes padding = {uint8_t(gpucrypt::padding_size(block))};
+  for (const uint8_t size : {8, 16}) {
+    Bytes secret(sizeof(gpucrypt::BlockBuffer), 5);
+    classify(secret);
+    gpucrypt::BlockBuffer block;
+    std::ranges::copy(secret, block.begin());
+    Bytes padding = {uint8_t(gpucrypt::padding_size(block, size))};
     const bool was_tracked = declassify(padding);
     require(padding[0] == 5, "the padding's size");
     Record().add("tracked", was_tracked ? 1 : 0).print();
