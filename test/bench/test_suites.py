@@ -36,15 +36,17 @@ def test_floor_has_every_cipher_and_its_summary_matches_its_rows():
     section = suite("floor", "--size", "16,1K", "--callers", "1,2", time=0.0005)
     ciphers = {row["cipher"] for row in section["rows"]}
     assert len(ciphers) == (16 if section["skipped"] else 18)
+    paddable = {cipher for cipher in ciphers if cipher.endswith(("ECB", "CBC"))}
     for name, size, floor, count in [
-        ("updates", 1024, 0.95, 4),
-        ("16-byte updates", 16, 0.8, 4),
-        ("new contexts", 0, 0.7, 2),
+        ("updates", 1024, 0.95, 4 * len(ciphers)),
+        ("16-byte updates", 16, 0.8, 4 * len(ciphers)),
+        ("new contexts", 0, 0.7, 2 * len(ciphers)),
+        ("padded messages", 1040, 0.95, 2 * len(paddable)),
     ]:
         ratios = [figures(row)["auto"]["ratio"] for row in section["rows"] if row["size"] == size]
         assert findings(section)[name]["values"] == {
             "floor": floor,
-            "rows": count * len(ciphers),
+            "rows": count,
             "under": sum(ratio < floor for ratio in ratios),
             "worst": min(ratios),
         }

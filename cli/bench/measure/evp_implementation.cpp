@@ -139,6 +139,33 @@ class ListCaller final : public Caller {
   std::vector<gpucrypt_message> messages_;
 };
 
+class PaddedCaller final : public Caller {
+ public:
+  PaddedCaller(const EVP_CIPHER* cipher, const Job& job)
+      : job_(job),
+        context_(keyed_context(cipher, job)),
+        iv_(job.work.cipher->iv_length() != 0 ? job.ivs.data() : nullptr) {}
+
+  void rewind() override {}
+
+  void call() override {
+    EVP_CIPHER_CTX* context = context_.get();
+    const auto size = static_cast<int>(job_.work.input_bytes());
+    int most = 0;
+    int last = 0;
+    require(EVP_CipherInit_ex2(context, nullptr, nullptr, iv_, -1, nullptr) == 1 &&
+                EVP_CipherUpdate(context, job_.out, &most, job_.in, size) == 1 &&
+                EVP_CipherFinal_ex(context, job_.out + most, &last) == 1 &&
+                std::cmp_equal(most + last, job_.work.output_bytes()),
+            "the padded message");
+  }
+
+ private:
+  const Job& job_;
+  CipherContext context_;
+  const std::uint8_t* iv_;
+};
+
 class NewContextCaller final : public Caller {
  public:
   NewContextCaller(Cipher cipher, const Job& job) : cipher_(std::move(cipher)), job_(job) {}
@@ -160,6 +187,9 @@ std::unique_ptr<Caller> EvpImplementation::start(Job& job) const {
   require(cipher != nullptr, "fetching the cipher");
   if (job.work.call == Call::kNewContext) {
     return std::make_unique<NewContextCaller>(std::move(cipher), job);
+  }
+  if (job.work.call == Call::kPaddedMessage) {
+    return std::make_unique<PaddedCaller>(cipher.get(), job);
   }
   if (job.work.call == Call::kMessageList && ours) {
     return std::make_unique<ListCaller>(cipher.get(), job);

@@ -40,8 +40,9 @@ void Reference::prepare(const Workload& work) {
   input_ = source_.bytes(work.bytes());
   std::uint8_t* computed = computed_.reserve(work.bytes() * key_count(work));
   output_ = computed;
-  // GCM decrypts only what it has encrypted. The other modes take any bytes as ciphertext.
-  const bool reversed = work.cipher->mode == Mode::kGcm && !work.encrypts();
+  // Tags and padding must be valid. Otherwise any bytes will do as ciphertext.
+  const bool reversed =
+      (work.cipher->mode == Mode::kGcm || work.call == Call::kPaddedMessage) && !work.encrypts();
   for (std::size_t key = 0; key < key_count(work) && work.call != Call::kNewContext; ++key) {
     Job whole = job(key);
     whole.out = computed + key * work.bytes();
@@ -76,7 +77,9 @@ const std::vector<std::uint8_t>& Reference::tags(std::size_t caller) const {
 void Reference::compute(Job& whole) {
   const Mode mode = whole.work.cipher->mode;
   const bool local = mode == Mode::kEcb || (mode == Mode::kCbc && !whole.work.encrypts());
-  if (local && whole.work.call == Call::kUpdate) {
+  if (whole.work.call == Call::kPaddedMessage) {
+    run_stock(whole);
+  } else if (local && whole.work.call == Call::kUpdate) {
     compute_periodic(whole);
   } else {
     compute_messages(whole);

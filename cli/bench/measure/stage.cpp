@@ -146,7 +146,7 @@ void Stage::check(std::span<const Job> jobs) const {
       throw Error("wrong output: a tag differs from stock's");
     }
   }
-  visit_outputs(lab_.crew(), jobs.size(), work.bytes(),
+  visit_outputs(lab_.crew(), jobs.size(), work.output_bytes(),
                 [&](std::size_t caller, std::size_t offset, std::size_t length) {
                   const std::uint8_t* actual = host + caller * stride_;
                   const std::uint8_t* expected = reference.output(caller) + offset;

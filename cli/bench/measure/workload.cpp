@@ -72,6 +72,8 @@ std::string Workload::label() const {
   std::string text = std::string(cipher->name) + " " + std::string(name_of(direction)) + ", ";
   if (call == Call::kMessageList) {
     text += std::to_string(messages) + " messages of ";
+  } else if (call == Call::kPaddedMessage) {
+    text += "padded message of ";
   }
   text += call == Call::kNewContext ? "new context" : size_text(size);
   if (memory != Memory::kOrdinary) {
@@ -96,7 +98,7 @@ std::string_view name_of(Memory memory) {
 }
 
 std::string_view name_of(Call call) {
-  constexpr std::array kNames{"update", "message-list", "new-context"};
+  constexpr std::array kNames{"update", "message-list", "new-context", "padded-message"};
   return kNames.at(static_cast<std::size_t>(call));
 }
 

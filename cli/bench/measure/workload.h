@@ -32,10 +32,13 @@ enum class Direction : std::uint8_t { kEncrypt, kDecrypt };
 enum class Memory : std::uint8_t { kOrdinary, kPinned, kDevice, kPinnedToDevice };
 
 enum class Call : std::uint8_t {
-  kUpdate,       // one update of `size` bytes; in GCM, with the IV before it and the tag after
-  kMessageList,  // `messages` independent messages of `size` bytes each
-  kNewContext,   // create, key and free a context
+  kUpdate,         // one update of `size` bytes; in GCM, with the IV before it and the tag after
+  kMessageList,    // `messages` independent messages of `size` bytes each
+  kNewContext,     // create, key and free a context
+  kPaddedMessage,  // an init, an update and a final, with `size` bytes of ciphertext
 };
+
+inline constexpr std::size_t kPaddingLength = 6;  // so that the plaintext ends inside a block
 
 struct Workload {
   const CipherSpec* cipher = nullptr;
@@ -51,6 +54,13 @@ struct Workload {
   bool operator==(const Workload&) const = default;
 
   [[nodiscard]] std::size_t bytes() const { return size * messages; }
+  [[nodiscard]] std::size_t plaintext_bytes() const {
+    return bytes() - (call == Call::kPaddedMessage ? kPaddingLength : 0);
+  }
+  [[nodiscard]] std::size_t input_bytes() const { return encrypts() ? plaintext_bytes() : bytes(); }
+  [[nodiscard]] std::size_t output_bytes() const {
+    return encrypts() ? bytes() : plaintext_bytes();
+  }
   [[nodiscard]] bool encrypts() const { return direction == Direction::kEncrypt; }
   [[nodiscard]] bool reads_device() const { return memory == Memory::kDevice; }
   [[nodiscard]] bool writes_device() const {

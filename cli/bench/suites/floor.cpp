@@ -16,18 +16,24 @@ constexpr std::array<std::pair<double, std::size_t>, 2> kFurtherLooks{{{6, 21}, 
 constexpr double kFurtherBudget = 2200;
 constexpr std::size_t kWorstShown = 12;
 constexpr std::size_t kTinyUpdate = 16;
+constexpr std::size_t kPaddedMessage = kKiB + 16;
 
 struct Floor {
   const char* name;
   double ratio;
 };
 
-constexpr std::array<Floor, 3> kFloors{
-    {{"updates", 0.95}, {"16-byte updates", 0.8}, {"new contexts", 0.7}}};
+constexpr std::array<Floor, 4> kFloors{{{"updates", 0.95},
+                                        {"16-byte updates", 0.8},
+                                        {"new contexts", 0.7},
+                                        {"padded messages", 0.95}}};
 
 const Floor& floor_of(const Workload& work) {
   if (work.call == Call::kNewContext) {
     return kFloors[2];
+  }
+  if (work.call == Call::kPaddedMessage) {
+    return kFloors[3];
   }
   return work.size == kTinyUpdate ? kFloors[1] : kFloors[0];
 }
@@ -59,6 +65,14 @@ void run_cipher(Suite& suite, const CipherSpec& cipher, Direction direction) {
       suite.run({.cipher = &cipher, .direction = direction, .size = size, .callers = callers},
                 {"stock", "auto"}, kFirstLook);
     }
+  }
+  if ((cipher.mode == Mode::kEcb || cipher.mode == Mode::kCbc) &&
+      settings.max_size >= kPaddedMessage) {
+    suite.run({.cipher = &cipher,
+               .direction = direction,
+               .size = kPaddedMessage,
+               .call = Call::kPaddedMessage},
+              {"stock", "auto"}, kFirstLook);
   }
 }
 
@@ -103,7 +117,8 @@ void summarise(Suite& suite, const Floor& floor) {
 void run_floor(Suite& suite) {
   suite.begin(Layout::kList,
               "auto against stock with as many threads, in ordinary memory. The floors are 0.95× "
-              "for updates, 0.8× for 16-byte updates and 0.7× for creating, keying and freeing a "
+              "for updates and padded messages, 0.8× for 16-byte updates and 0.7× for creating, "
+              "keying and freeing a "
               "context. The first look at each row is brief, so some come out low by chance. Those "
               "under their floor are measured again, worst first and while time lasts: 6 times as "
               "long, then 30 times if still under. Such rows are marked \"again\", and the last "
