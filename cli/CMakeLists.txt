@@ -11,7 +11,8 @@ add_library(gpucrypt_cli_common STATIC
   common/progress.cpp
   common/temporary_name.cpp
   common/text.cpp
-  common/units.cpp)
+  common/units.cpp
+  ${PROJECT_SOURCE_DIR}/provider/dispatch/cores.cpp)
 target_link_libraries(gpucrypt_cli_common
   PUBLIC gpucrypt_header gpucrypt_options OpenSSL::Crypto Threads::Threads)
 target_compile_definitions(gpucrypt_cli_common

@@ -17,6 +17,7 @@ add_library(
   cpu/runner.cpp
   cpu/stock.cpp
   dispatch/batcher.cpp
+  dispatch/cores.cpp
   dispatch/counters.cpp
   dispatch/cursor.cpp
   dispatch/engine.cpp

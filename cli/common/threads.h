@@ -1,20 +1,17 @@
 #pragma once
 
-#include <sched.h>
-
-#include <algorithm>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "provider/dispatch/cores.h"
+
 namespace gpucrypt::cli {
 
-// The cores that this thread may run on.
-inline std::size_t allowed_cores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
-             ? static_cast<std::size_t>(CPU_COUNT(&allowed))
-             : std::max(std::thread::hardware_concurrency(), 1U);
+// Counted once, since it takes several files to find the quota.
+inline std::size_t usable_cores() {
+  static const std::size_t cores = gpucrypt::usable_cores();
+  return cores;
 }
 
 // They are joined when this goes.

@@ -126,7 +126,7 @@ std::size_t thread_limit(const Module& module) {
   if (const std::optional<std::uint64_t> chosen = parse_number(module.option("threads"))) {
     return std::max<std::size_t>(*chosen, 1);
   }
-  return allowed_cores();
+  return usable_cores();
 }
 
 void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,

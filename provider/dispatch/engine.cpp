@@ -7,6 +7,7 @@
 
 #include "provider/cpu/block.h"
 #include "provider/cpu/runner.h"
+#include "provider/dispatch/cores.h"
 
 namespace gpucrypt {
 namespace {

@@ -9,9 +9,6 @@
 
 namespace gpucrypt {
 
-// The cores that this thread may run on, within its cgroup's CPU quota.
-unsigned usable_cores();
-
 // Threads started meanwhile, ours or the driver's, inherit the mask and so never take a signal.
 class SignalsBlocked {
  public:

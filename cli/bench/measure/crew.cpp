@@ -2,30 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <fstream>
 #include <utility>
 
-#include "cli/common/threads.h"
-
 namespace gpucrypt::cli::bench {
-namespace {
-
-std::size_t count_cores() {
-  std::size_t cores = allowed_cores();
-  std::size_t quota = 0;
-  std::size_t period = 0;
-  if (std::ifstream limit("/sys/fs/cgroup/cpu.max"); limit >> quota >> period && period != 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
-  }
-  return std::max<std::size_t>(cores, 1);
-}
-
-}  // namespace
-
-std::size_t usable_cores() {
-  static const std::size_t cores = count_cores();
-  return cores;
-}
 
 Crew::~Crew() {
   {

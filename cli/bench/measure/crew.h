@@ -9,10 +9,9 @@
 #include <mutex>
 #include <thread>
 
-namespace gpucrypt::cli::bench {
+#include "cli/common/threads.h"
 
-// The processors that this process may use: its affinity, cut down to its cgroup's quota.
-std::size_t usable_cores();
+namespace gpucrypt::cli::bench {
 
 class Crew {
  public:
