@@ -61,6 +61,7 @@ def test_the_owners_day(browser, server, tmp_path):
 
     find("#listing a").click()
     (download,) = server.wait_until(lambda: list(tmp_path.glob("got/отчёт*報告*.bin")))
+    server.wait_until(lambda: download.stat().st_size > 0)  # Chromium reserves the name first
     assert_same(download.read_bytes(), data)
 
     find(".delete button").click()

@@ -2,8 +2,10 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 #include <thread>
 
 #include "test/standin/state.h"
@@ -26,11 +28,18 @@ thread_local std::array<CUcontext, 16> context_stack;
 thread_local size_t context_depth = 0;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+// The provider wipes idle slots on a timer, so those calls would fall anywhere among a test's own.
+bool is_on_wiper_thread() {
+  std::array<char, 16> name{};
+  return pthread_getname_np(pthread_self(), name.data(), name.size()) == 0 &&
+         std::string_view(name.data()) == "gpucrypt-wipe";
+}
+
 CUresult count_call(const char* name) {
   if (shut_down) {
     misuse("a call came after CUDA's exit handler");
   }
-  if (++calls != call_to_fail) {
+  if ((call_to_fail != 0 && is_on_wiper_thread()) || ++calls != call_to_fail) {
     return CUDA_SUCCESS;
   }
   failed_call = name;

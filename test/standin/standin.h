@@ -26,7 +26,7 @@ uint64_t standin_calls();
 uint64_t standin_launches();
 uint64_t standin_launches_on(int device);
 
-// The `nth` from now, counting from 1. Zero cancels.
+// The `nth` from now, counting from 1 and leaving out background wipes. Zero cancels.
 void standin_fail_call(uint64_t nth);
 void standin_lose_at_launch(uint64_t nth);
 // The name of the call that was last made to fail, or "".
