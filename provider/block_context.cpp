@@ -115,7 +115,9 @@ int BlockContext::update_in_order(uint8_t* out, size_t* written, Bytes in) {
   const size_t total = buffered_ + in.size();
   const size_t kept = kept_of(total);
   const size_t produced = total - kept;
-  counter_.add_at_hand(small_reason(), produced);
+  if (produced != 0) {
+    counter_.add_at_hand(small_reason(), produced);
+  }
   if (buffered_ != 0) {
     const Bytes completion = in.first(unit_ - buffered_);
     copy_short(completion, buffer_.data() + buffered_);

@@ -70,11 +70,11 @@ class BlockContext : public Context {
   bool passes_through(Bytes in) const {
     return ((in.size() & (unit_ - 1)) | buffered_ | size_t{holds_back_last_block_}) == 0;
   }
-  // Whether the input completes a block, and no output would land on input that is yet to be read.
+  // Buffered bytes put the output ahead of the input, so then the two must lie apart.
   bool can_buffer_in_order(Output out, Bytes in) const {
     const size_t most = buffered_ + in.size();
     return in.size() >= unit_ && out.room >= most &&
-           (!overlap(out.data, most, in.data(), in.size()) || out.data + buffered_ == in.data());
+           (buffered_ == 0 || !overlap(out.data, most, in.data(), in.size()));
   }
   int update_in_order(uint8_t* out, size_t* written, Bytes in);
   int finish_with_padding(uint8_t* out, size_t* written);
@@ -122,7 +122,7 @@ class BlockContext : public Context {
   bool has_iv_ = false;
   bool iv_moved_ = false;  // and so stock has lost the original
   bool padding_ = true;
-  bool holds_back_last_block_ = false;  // it may be the one with the padding
+  bool holds_back_last_block_ = false;  // since that block may hold the padding
   bool is_tls_ = false;  // records are small and have their own padding, so stock takes them whole
 };
 

@@ -8,7 +8,7 @@
 namespace gpucrypt {
 
 using BlockBuffer = std::array<uint8_t, 16>;
-// Comparing these gives a mask for each byte, with no branch.
+// Comparing two ByteVectors gives a mask for each byte, with no branch.
 using ByteVector = uint8_t __attribute__((vector_size(sizeof(BlockBuffer))));
 
 inline constexpr ByteVector kPositions = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -23,7 +23,8 @@ inline void pad(BlockBuffer& block, uint8_t size, uint8_t used) {
 // doesn't tell which byte was wrong.
 inline size_t padding_size(const BlockBuffer& block, uint8_t size) {
   const uint8_t claimed = block[size - 1];
-  const ByteVector from_end = uint8_t(size - 1) - kPositions;  // over 240 past the block
+  // Beyond a short block this wraps to 248 or more, which no valid padding reaches.
+  const ByteVector from_end = uint8_t(size - 1) - kPositions;
   const auto differs = (from_end < claimed) & (std::bit_cast<ByteVector>(block) != claimed);
   const auto halves = std::bit_cast<std::array<uint64_t, 2>>(differs);
   const uint64_t wrong = halves[0] | halves[1] | uint64_t{claimed > size};

@@ -42,8 +42,8 @@ class SharedJob final : Workers::Task {
   GpuAccess& access_;
   const unsigned streams_;
   Cursor cursor_;
-  // Made before any helper starts. Stock reports a failure on the caller's error queue, and helpers
-  // could otherwise go on to make that call succeed.
+  // Made before any helper starts. If that failed later, the helpers could finish the job, and the
+  // call would succeed with stock's error still on the caller's queue.
   const std::optional<cpu::Runner> leaders_runner_;
   std::atomic<size_t> cpu_bytes_{0};
   std::atomic<size_t> gpu_bytes_{0};

@@ -80,3 +80,14 @@ def test_each_byte_is_counted_once(subject, encrypt, stock):
         output = b"".join(context.update(source[at : at + 21]) for at in range(0, len(source), 21))
         assert output + context.final() == expected
     assert grown["cpu_bytes"] + grown["gpu_bytes"] == len(ciphertext)
+
+
+@each_path
+def test_a_block_that_is_only_held_back_is_not_counted(subject):
+    key, iv = subject.cipher.key_and_iv(random.Random(5))
+    context = subject.context(key, iv, encrypt=False, padding=True)
+    context.update(bytes(2 * subject.cipher.block))
+    context.init(None, iv, None)
+    with subject.library.counting() as grown:
+        assert context.update(bytes(subject.cipher.block)) == b""
+    assert grown["cpu_updates"] == grown["gpu_updates"] == 0
