@@ -202,10 +202,12 @@ bool BlockContext::deliver_last_plaintext(Output out) {
       return host().fail(PROV_R_BAD_DECRYPT);
     }
   }
-  if (out.room < size || (out.data == nullptr && size != 0)) {
-    return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
+  if (size != 0) {
+    if (out.room < size || out.data == nullptr) {
+      return host().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
+    }
+    copy_short(std::span(buffer_).first(size), out.data);
   }
-  copy_short(std::span(buffer_).first(size), out.data);
   buffered_ = 0;
   *out.written = size;
   return true;
