@@ -31,7 +31,9 @@ add_library(
   dispatch/workers.cpp)
 target_link_libraries(gpucrypt_provider PRIVATE gpucrypt_options)
 target_link_libraries(gpucrypt_provider PUBLIC OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(gpucrypt_provider PRIVATE -fvisibility=hidden -ffunction-sections -fno-plt)
+# Unless functions start on a cache line, unrelated edits move a small call's time by several percent.
+target_compile_options(gpucrypt_provider PRIVATE -fvisibility=hidden -ffunction-sections -fno-plt
+                                                 -falign-functions=64)
 set_source_files_properties(provider_params.cpp PROPERTIES COMPILE_DEFINITIONS
                                                            GPUCRYPT_VERSION="${PROJECT_VERSION}")
 

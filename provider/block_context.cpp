@@ -127,11 +127,11 @@ int BlockContext::update_in_order(uint8_t* out, size_t* written, Bytes in) {
     in = in.subspan(completion.size());
     out += unit_;
   }
-  copy_short(in.last(kept), buffer_.data());
-  buffered_ = kept;
   if (in.size() != kept && try_crypt_in_stock(out, written, in.first(in.size() - kept)) == 0) {
     return 0;
   }
+  copy_short(in.last(kept), buffer_.data());
+  buffered_ = kept;
   *written = produced;
   return 1;
 }

@@ -118,11 +118,10 @@ void run_floor(Suite& suite) {
   suite.begin(Layout::kList,
               "auto against stock with as many threads, in ordinary memory. The floors are 0.95× "
               "for updates and padded messages, 0.8× for 16-byte updates and 0.7× for creating, "
-              "keying and freeing a "
-              "context. The first look at each row is brief, so some come out low by chance. Those "
-              "under their floor are measured again, worst first and while time lasts: 6 times as "
-              "long, then 30 times if still under. Such rows are marked \"again\", and the last "
-              "measurement stands, better or worse.");
+              "keying and freeing a context. The first look at each row is brief, so some come out "
+              "low by chance. Those under their floor are measured again, worst first and while "
+              "time lasts: 6 times as long, then 30 times if still under. Such rows are marked "
+              "\"again\", and the last measurement stands, better or worse.");
   for (const CipherSpec& cipher : all_ciphers()) {
     run_cipher(suite, cipher, Direction::kEncrypt);
     run_cipher(suite, cipher, Direction::kDecrypt);
