@@ -1,34 +1,15 @@
 #pragma once
 
-#include <openssl/crypto.h>
 #include <unistd.h>
 
-#include <memory>
-#include <vector>
-
+#include "ciphers/wiped.h"
 #include "cli/common/error.h"
 #include "cli/common/file.h"
 
 namespace gpucrypt::cli {
 
-template <typename T>
-struct WipingAllocator {
-  using value_type = T;
-
-  WipingAllocator() = default;
-  template <typename U>
-  explicit WipingAllocator(const WipingAllocator<U>& /*other*/) {}
-
-  T* allocate(std::size_t count) { return std::allocator<T>().allocate(count); }
-  void deallocate(T* memory, std::size_t count) {
-    OPENSSL_cleanse(memory, count * sizeof(T));
-    std::allocator<T>().deallocate(memory, count);
-  }
-  bool operator==(const WipingAllocator&) const = default;
-};
-
 // Bytes that are wiped before their memory is freed.
-using Secret = std::vector<unsigned char, WipingAllocator<unsigned char>>;
+using Secret = WipedVector<unsigned char>;
 
 inline Secret make_secret(std::string_view text) { return {text.begin(), text.end()}; }
 
