@@ -13,17 +13,9 @@ namespace {
 constexpr size_t kBatchesInFlightPerGpu = 6;
 // Past this, the leader's copying takes longer than the launch that it saves.
 constexpr size_t kBatchBytes = size_t{512} << 10;
-constexpr std::chrono::microseconds kLongestYielding{300};
-
 // Waking a sleeping thread takes as long as a launch. Yielding lets the others, who may outnumber
 // the cores, bring their updates meanwhile.
-template <class Condition>
-void yield_until(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kLongestYielding;
-  while (!condition() && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::yield();
-  }
-}
+constexpr std::chrono::microseconds kLongestYielding{300};
 
 }  // namespace
 
@@ -45,7 +37,7 @@ void Batcher::run(const gpu::Work& work, gpu::Piece& piece) {
     lead(batch, lock);
   } else {
     lock.unlock();
-    yield_until([&] { return batch->done != 0; });
+    poll_until<std::this_thread::yield>(kLongestYielding, [&] { return batch->done != 0; });
     batch->done.wait(0);
   }
   if (batch->failure) {
@@ -70,7 +62,7 @@ void Batcher::lead(const std::shared_ptr<Batch>& batch, std::unique_lock<std::mu
   const auto may_launch = [&] { return in_flight_ < most; };
   if (!may_launch()) {
     lock.unlock();
-    yield_until(may_launch);
+    poll_until<std::this_thread::yield>(kLongestYielding, may_launch);
     lock = lock_eagerly(mutex_);
     launch_ended_.wait(lock, may_launch);
   }

@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <chrono>
 #include <csignal>
 #include <mutex>
 #include <thread>
@@ -54,6 +55,15 @@ inline void relax_cpu() {
 #elif defined(__aarch64__)
   asm volatile("yield");
 #endif
+}
+
+// Gives up once `longest` has passed, so a real wait must follow.
+template <void (*Pause)(), class Condition>
+void poll_until(std::chrono::microseconds longest, Condition condition) {
+  const auto deadline = std::chrono::steady_clock::now() + longest;
+  while (!condition() && std::chrono::steady_clock::now() < deadline) {
+    Pause();
+  }
 }
 
 // For locks held for far less time than going to sleep takes.

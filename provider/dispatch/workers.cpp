@@ -17,14 +17,6 @@ constexpr std::chrono::nanoseconds kLongestRest = 200ms;
 // So that helpers cost at most about 3% where they never pay.
 constexpr int kRestPerLoss = 32;
 
-template <class Condition>
-void spin_until(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!condition() && std::chrono::steady_clock::now() < deadline) {
-    relax_cpu();
-  }
-}
-
 class Steps final : public Workers::Task {
  public:
   Steps(size_t count, const std::function<void(size_t)>& step) : count_(count), step_(step) {}
@@ -70,7 +62,7 @@ void Workers::run(Task& task, unsigned helpers) {
   task.lead();
 
   withdraw(offer);
-  spin_until([&] { return offer.present == 0; });
+  poll_until<relax_cpu>(kSpinTime, [&] { return offer.present == 0; });
   if (offer.present != 0) {
     lock.lock();
     helper_left_.wait(lock, [&] { return offer.present == 0; });
@@ -118,7 +110,7 @@ void Workers::recruit(std::unique_lock<std::mutex>& lock, unsigned most) {
 
 void Workers::serve() {
   for (;;) {
-    spin_until([&] { return wanted_ != 0; });
+    poll_until<relax_cpu>(kSpinTime, [&] { return wanted_ != 0; });
     auto lock = lock_eagerly(mutex_);
     Offer& offer = take_offer(lock);
     recruit(lock, 3);
