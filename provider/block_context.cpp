@@ -39,15 +39,14 @@ BlockContext::BlockContext(const OfferedCipher& offered)
     : Context(offered), unit_(operation().uses_counter() ? 1 : operation().block_size()) {}
 
 bool BlockContext::init(bool encrypt, Bytes key, Bytes iv) {
-  const Mode mode = operation().mode;
   buffered_ = 0;
   // Stock would go on with the other direction's key schedule.
   if (key.data() == nullptr && key_.is_set() && encrypt != operation().encrypt && unit_ != 1) {
     key = key_.bytes();
   }
-  const bool is_new_iv = iv.data() != nullptr && mode != Mode::ecb;
+  const bool is_new_iv = iv.data() != nullptr;
   Block rewound;
-  if (!is_new_iv && iv_moved_ && mode == Mode::cbc) {
+  if (!is_new_iv && iv_moved_ && operation().mode == Mode::cbc) {
     rewound = has_iv_ ? original_iv_ : running_iv();
     iv = bytes_of(rewound).first(unit_);
   }

@@ -122,7 +122,8 @@ class BlockContext : public Context {
   bool has_iv_ = false;
   bool iv_moved_ = false;  // and so stock has lost the original
   bool padding_ = true;
-  bool holds_back_last_block_ = false;  // since that block may hold the padding
+  // The last block may hold the padding. Cached by review_shortcuts(), as every update asks.
+  bool holds_back_last_block_ = false;
   bool is_tls_ = false;  // records are small and have their own padding, so stock takes them whole
 };
 
