@@ -12,7 +12,7 @@ add_library(gpucrypt_cli_common STATIC
   common/temporary_name.cpp
   common/text.cpp
   common/units.cpp
-  ${PROJECT_SOURCE_DIR}/provider/dispatch/cores.cpp)
+  ${PROJECT_SOURCE_DIR}/provider/engine/cores.cpp)
 target_link_libraries(gpucrypt_cli_common
   PUBLIC gpucrypt_header gpucrypt_options OpenSSL::Crypto Threads::Threads)
 target_compile_definitions(gpucrypt_cli_common

@@ -1,41 +1,41 @@
 add_library(
   gpucrypt_provider OBJECT
-  allocator.cpp
-  block_context.cpp
-  cipher_table.cpp
-  context.cpp
-  gcm_context.cpp
-  host.cpp
-  message_list.cpp
-  provider.cpp
-  provider_params.cpp
-  stats.cpp
   cpu/des_portable.cpp
   cpu/des_width.cpp
   cpu/gcm.cpp
   cpu/key.cpp
   cpu/runner.cpp
   cpu/stock.cpp
-  dispatch/batcher.cpp
-  dispatch/cores.cpp
-  dispatch/counters.cpp
-  dispatch/cursor.cpp
-  dispatch/engine.cpp
-  dispatch/gpu_access.cpp
-  dispatch/memory_kinds.cpp
-  dispatch/option_values.cpp
-  dispatch/options.cpp
-  dispatch/route.cpp
-  dispatch/shared_job.cpp
-  dispatch/threads.cpp
-  dispatch/workers.cpp)
+  engine/batcher.cpp
+  engine/cores.cpp
+  engine/counters.cpp
+  engine/cursor.cpp
+  engine/engine.cpp
+  engine/gpu_access.cpp
+  engine/memory_kinds.cpp
+  engine/route.cpp
+  engine/shared_job.cpp
+  engine/threads.cpp
+  engine/workers.cpp
+  evp/block_context.cpp
+  evp/cipher_table.cpp
+  evp/context.cpp
+  evp/gcm_context.cpp
+  evp/message_list.cpp
+  module/allocator.cpp
+  module/loader.cpp
+  module/option_values.cpp
+  module/options.cpp
+  module/provider.cpp
+  module/provider_params.cpp
+  module/stats.cpp)
 target_link_libraries(gpucrypt_provider PRIVATE gpucrypt_options)
 target_link_libraries(gpucrypt_provider PUBLIC OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 # Unless functions start on a cache line, unrelated edits move a small call's time by several percent.
 target_compile_options(gpucrypt_provider PRIVATE -fvisibility=hidden -ffunction-sections -fno-plt
                                                  -falign-functions=64)
-set_source_files_properties(provider_params.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                           GPUCRYPT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(module/provider_params.cpp
+                            PROPERTIES COMPILE_DEFINITIONS GPUCRYPT_VERSION="${PROJECT_VERSION}")
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(gpucrypt_provider PRIVATE cpu/des_avx2.cpp cpu/des_avx512.cpp)

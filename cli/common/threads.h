@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "provider/dispatch/cores.h"
+#include "provider/engine/cores.h"
 
 namespace gpucrypt::cli {
 

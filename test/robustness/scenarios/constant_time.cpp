@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "provider/padding.h"
+#include "provider/evp/padding.h"
 #include "test/robustness/harness/trial.h"
 
 namespace robustness {

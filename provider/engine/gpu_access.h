@@ -1,0 +1,61 @@
+// When the GPUs start, why they can't be used, and the wiping of slots that have gone idle.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <mutex>
+
+#include "provider/module/options.h"
+
+namespace gpucrypt {
+
+// Keeps this thread from ending the process while CUDA is starting in the background.
+void await_waking_at_thread_exit();
+
+class GpuAccess {
+ public:
+  explicit GpuAccess(const ProcessOptions& options);
+
+  gpu::Gpus& gpus() const { return *gpus_; }
+  bool is_ready() const { return gpus_->ready_count() != 0; }
+  const char* state() const;
+  std::string reason() const;
+
+  // These start the driver, or a device, on this thread. They throw the reason if they can't.
+  void start_driver();
+  void start(int device);
+  void* allocate(gpu::Memory memory, size_t size);
+
+  // Starts the GPUs in the background, once the work that they could have taken has cost as much as
+  // starting them does. Whatever comes next, that at most doubles the cost of the best choice.
+  void charge(std::chrono::nanoseconds cpu_work) noexcept;
+  // Starts, in the background, those on which the host has already paid that cost.
+  void join_host();
+
+  void note_failure(const std::exception& error) noexcept;
+  // Call after a slot has held secrets.
+  void schedule_wipe() noexcept;
+
+ private:
+  enum class Phase : uint8_t { asleep, waking, tried };
+
+  template <class Step>
+  void run_start_up(Step step);
+  void wake(std::vector<int> devices) noexcept;
+  void wipe_when_idle();
+  void set_reason(const char* reason) noexcept;
+  void log(const char* event, const char* detail) const noexcept;
+
+  const std::unique_ptr<gpu::Gpus> gpus_;
+  const bool log_;
+  std::atomic<Phase> phase_{Phase::asleep};
+  std::atomic<int64_t> nanoseconds_charged_{0};
+  std::atomic<bool> has_wiper_{false};
+  std::atomic<int> wipe_wanted_{0};
+
+  mutable std::mutex reason_mutex_;
+  std::array<char, 512> reason_{};  // fixed, so that recording a failure can't fail
+};
+
+}  // namespace gpucrypt

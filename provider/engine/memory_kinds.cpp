@@ -1,0 +1,92 @@
+#include "provider/engine/memory_kinds.h"
+
+#include <string>
+
+namespace gpucrypt {
+namespace {
+
+using gpu::Memory;
+
+// Follows a job's inputs, or its outputs. It asks the driver only when they leave the last range.
+class SideFinder {
+ public:
+  SideFinder(gpu::Gpus& gpus, const char* name, bool on_device, int& device)
+      : gpus_(gpus), name_(name), on_device_(on_device), device_(device) {
+    side_.memory = on_device ? Memory::device : Memory::pinned;
+  }
+
+  const gpu::Side& side() const { return side_; }
+
+  void add(const void* data, size_t size) {
+    const auto begin = reinterpret_cast<uintptr_t>(data);
+    if (begin < last_.begin || begin >= last_.end) [[unlikely]] {
+      side_.one_allocation = last_.end == 0;
+      last_ = on_device_ ? gpus_.locate(data) : gpus_.locate_host_memory(data);
+      check_kind();
+    }
+    if (size > last_.end - begin) [[unlikely]] {
+      if (on_device_) {
+        refuse("runs past the end of its device allocation");
+      }
+      side_.memory = Memory::ordinary;
+    }
+  }
+
+  // Takes them all at once, and returns true, if they lie in one allocation.
+  bool add_all(const Hull& hull) {
+    add(reinterpret_cast<const void*>(hull.begin), 1);
+    return hull.end <= last_.end;
+  }
+
+ private:
+  void check_kind() {
+    if (!on_device_) {
+      if (last_.memory == Memory::device) {
+        refuse("is device memory, but was declared to be host memory");
+      }
+      side_.memory = last_.memory == Memory::pinned ? side_.memory : Memory::ordinary;
+      return;
+    }
+    if (last_.memory != Memory::device && last_.memory != Memory::managed) {
+      refuse("is not device memory, but was declared to be");
+    }
+    if (device_ != gpu::kAnyDevice && device_ != last_.device) {
+      refuse("is on a different GPU from the rest of the call's device memory");
+    }
+    device_ = last_.device;
+  }
+
+  [[noreturn]] void refuse(const char* fault) const {
+    throw std::invalid_argument(std::string("the ") + name_ + " " + fault);
+  }
+
+  gpu::Gpus& gpus_;
+  const char* name_;
+  bool on_device_;
+  int& device_;
+  gpu::Side side_;
+  gpu::Location last_;
+};
+
+}  // namespace
+
+MemoryKinds find_memory_kinds(const Job& job, gpu::Gpus& gpus) {
+  int device = gpu::kAnyDevice;
+  SideFinder input(gpus, "input", job.placement.input_on_device, device);
+  SideFinder output(gpus, "output", job.placement.output_on_device, device);
+  if (const Survey* survey = job.survey;
+      survey != nullptr && input.add_all(survey->input) && output.add_all(survey->output)) {
+    return {{job.key.operation(), input.side(), output.side(), survey->in_place}, device};
+  }
+  bool in_place = false;
+  for (const gpucrypt_message& message : job.messages) {
+    if (message.length != 0) {
+      input.add(message.in, message.length);
+      output.add(message.out, message.length);
+      in_place |= message.in == message.out;
+    }
+  }
+  return {{job.key.operation(), input.side(), output.side(), in_place}, device};
+}
+
+}  // namespace gpucrypt

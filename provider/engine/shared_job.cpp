@@ -1,0 +1,276 @@
+#include "provider/engine/shared_job.h"
+
+#include <algorithm>
+#include <list>
+
+namespace gpucrypt {
+namespace {
+
+constexpr size_t kKiB = 1024;
+// Chunks start long, to spare the cursor, and end short, so that the threads finish together.
+constexpr size_t kShortestCpuMicroseconds = 16;
+constexpr size_t kLongestCpuMicroseconds = 250;
+constexpr size_t kPiecesPerCpuChunk = 256;
+constexpr size_t kShortestGpuChunk = 256 * kKiB;
+constexpr size_t kChunksPerLane = 8;
+// A staging thread copies one chunk while the other is away.
+constexpr size_t kStagingDepth = 2;
+
+}  // namespace
+
+class SharedJob::Participant {
+ public:
+  Participant(SharedJob& shared, bool leading, const std::optional<cpu::Runner>& runner)
+      : shared_(shared),
+        job_(shared.job_),
+        route_(shared.route_),
+        leading_(leading),
+        runner_(runner) {}
+
+  ~Participant() {
+    shared_.cpu_bytes_ += shares_.cpu_bytes;
+    shared_.gpu_bytes_ += shares_.gpu_bytes;
+  }
+  Participant(const Participant&) = delete;
+  Participant& operator=(const Participant&) = delete;
+
+  void work() {
+    const size_t shortest = cpu_bytes_in(job_.key, kShortestCpuMicroseconds);
+    const size_t longest = cpu_bytes_in(job_.key, kLongestCpuMicroseconds);
+    while (!shared_.cursor_.is_exhausted() && (leading_ || !shared_.workers_.crowded())) {
+      if (feed_gpu()) {
+        continue;
+      }
+      if (lane_.empty()) {
+        const size_t half_share = shared_.cursor_.bytes_left() / (2 * (route_.helpers + 1));
+        run_on_cpu(std::clamp(half_share, shortest, longest));
+      } else if (should_work_while_waiting()) {
+        run_on_cpu(shortest);
+      } else {
+        retire_oldest();
+      }
+    }
+    while (!lane_.empty()) {
+      retire_oldest();
+    }
+  }
+
+  const Shares& shares() const { return shares_; }
+
+ private:
+  struct Launch {
+    gpu::SlotLease slot;
+    size_t bytes = 0;
+  };
+
+  size_t lane_depth() const {
+    if (route_.memory.needs_staging()) {
+      return std::min<size_t>(shared_.streams_, kStagingDepth);
+    }
+    const bool any_device = route_.memory.device == gpu::kAnyDevice;
+    // A chain takes longer in its kernel than on the link.
+    const size_t depth = shared_.streams_ * (job_.key.operation().is_serial() ? 2 : 1);
+    return depth * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
+  }
+
+  gpu::Gpus& gpus() const { return shared_.access_.gpus(); }
+
+  // Returns whether it got anywhere.
+  bool feed_gpu() {
+    const bool required = route_.gpu == GpuUse::required;
+    if (route_.gpu == GpuUse::none || lane_.size() >= lane_depth() ||
+        (!required && !shared_.access_.is_ready())) {
+      spare_.clear();
+      return false;
+    }
+    if (spare_.empty() && !acquire_spare(required && lane_.empty())) {
+      return false;
+    }
+    Launch& launch = spare_.front();
+    launch.bytes = shared_.cursor_.claim(shared_.gpu_chunk(), launch.slot->pieces());
+    if (launch.slot->pieces().empty()) {
+      return true;
+    }
+    shared_.used_slots_ = true;
+    if (attempt(launch, [&] { launch.slot->submit(route_.memory.work, launch.slot->pieces()); })) {
+      lane_.splice(lane_.end(), spare_);
+    }
+    spare_.clear();
+    return true;
+  }
+
+  bool acquire_spare(bool wait) {
+    try {
+      if (gpu::SlotLease slot = gpus().acquire(route_.memory.device, wait)) {
+        spare_.emplace_back().slot = std::move(slot);
+      }
+    } catch (const std::exception&) {
+      if (route_.gpu == GpuUse::required) {
+        throw;
+      }
+    }
+    return !spare_.empty();
+  }
+
+  // Where the link is slower than the copying, the time that a lane would wait goes to the cipher.
+  bool should_work_while_waiting() {
+    if (route_.gpu == GpuUse::required || !route_.memory.needs_staging()) {
+      return false;
+    }
+    bool done = true;
+    if (!attempt(lane_.front(), [&] { done = lane_.front().slot->is_done(); })) {
+      lane_.pop_front();
+      return true;
+    }
+    return !done;
+  }
+
+  void retire_oldest() {
+    Launch& launch = lane_.front();
+    if (!attempt(launch, [&] { count(Counter::staged_bytes, launch.slot->finish()); })) {
+      lane_.pop_front();
+      return;
+    }
+    count(Counter::gpu_launches);
+    deliver(launch.slot->pieces(), launch.bytes, shares_.gpu_bytes);
+    // Kept for the next chunk, since this core's cache already holds its buffer.
+    spare_.clear();
+    spare_.splice(spare_.end(), lane_, lane_.begin());
+  }
+
+  // If a step of a launch fails, its pieces go to the CPU, provided that their input is still
+  // whole.
+  template <class Step>
+  bool attempt(Launch& launch, Step step) {
+    try {
+      step();
+      return true;
+    } catch (const std::exception& error) {
+      shared_.access_.note_failure(error);
+      if (route_.gpu == GpuUse::required ||
+          (launch.slot->wrote_directly() && route_.memory.work.in_place)) {
+        throw;
+      }
+    }
+    run_pieces(launch.slot->pieces(), launch.bytes);
+    return false;
+  }
+
+  void run_on_cpu(size_t bytes) {
+    const bool could_wake_gpu =
+        leading_ && route_.cpu_reason == Counter::no_gpu && route_.gpu == GpuUse::preferred;
+    const auto start = could_wake_gpu ? Clock::now() : Clock::time_point{};
+    const size_t claimed = shared_.cursor_.claim({bytes, kPiecesPerCpuChunk}, cpu_pieces_);
+    run_pieces(cpu_pieces_, claimed);
+    if (could_wake_gpu) {
+      shared_.access_.charge((Clock::now() - start) / route_.callers);
+    }
+  }
+
+  void run_pieces(Pieces& pieces, size_t bytes) {
+    for (gpu::Piece& piece : pieces) {
+      if (job_.whole_gcm_list != nullptr) {
+        runner_->run(job_.messages[piece.message], *job_.whole_gcm_list);
+      } else {
+        runner_->run(piece);
+      }
+    }
+    deliver(pieces, bytes, shares_.cpu_bytes);
+  }
+
+  void deliver(const Pieces& pieces, size_t bytes, size_t& share) {
+    shared_.cursor_.deliver(pieces);
+    share += bytes;
+  }
+
+  SharedJob& shared_;
+  const Job& job_;
+  const Route& route_;
+  const bool leading_;
+  const std::optional<cpu::Runner>& runner_;
+  Shares shares_;
+  Pieces cpu_pieces_;
+  std::list<Launch> lane_;   // in flight, oldest first
+  std::list<Launch> spare_;  // at most one, holding a slot that has nothing in flight
+};
+
+SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAccess& access,
+                     unsigned streams)
+    : job_(job),
+      route_(route),
+      workers_(workers),
+      access_(access),
+      streams_(streams),
+      cursor_(job, route.gpu != GpuUse::none ? &job.key.expanded() : nullptr, access.gpus(),
+              route.memory.device),
+      leaders_runner_(make_runner()) {
+  if (route.gpu != GpuUse::required && job.whole_gcm_list == nullptr) {
+    cpu::Runner::prepare(job.key);
+  }
+}
+
+Shares SharedJob::run() {
+  const auto start = Clock::now();
+  workers_.run(*this, route_.helpers);
+  const Shares shares = {cpu_bytes_, gpu_bytes_, used_slots_};
+  // A helper that failed before it claimed anything has done no harm.
+  const bool complete = shares.cpu_bytes + shares.gpu_bytes == job_.bytes;
+  if (failure_ && (!complete || job_.whole_gcm_list != nullptr)) {
+    std::rethrow_exception(failure_);
+  }
+  if (route_.helpers != 0 && shares.gpu_bytes == 0) {
+    const auto together = Clock::now() - start;
+    // The leader would have been a little faster with the caches to itself.
+    const double scale = 0.9 * double(job_.bytes) / double(std::max<size_t>(leader_bytes_, 1));
+    const auto alone = leader_bytes_ != 0 ? leader_time_ * scale : together;
+    workers_.note_gain(std::chrono::duration_cast<Clock::duration>(alone - together));
+  }
+  return shares;
+}
+
+void SharedJob::take_part(bool leading) noexcept {
+  const auto start = Clock::now();
+  try {
+    const std::optional<cpu::Runner> helpers_runner = leading ? std::nullopt : make_runner();
+    Participant participant(*this, leading, leading ? leaders_runner_ : helpers_runner);
+    participant.work();
+    if (leading) {
+      leader_bytes_ = participant.shares().cpu_bytes;
+      leader_time_ = Clock::now() - start;
+    }
+  } catch (...) {
+    if (!has_failed_.exchange(true)) {
+      failure_ = std::current_exception();
+    }
+    if (leading || route_.gpu == GpuUse::required) {
+      cursor_.cancel();
+    }
+  }
+}
+
+// Called before a thread claims a chunk, since failing to run one fails the job.
+std::optional<cpu::Runner> SharedJob::make_runner() const {
+  if (route_.gpu == GpuUse::required) {
+    return std::nullopt;
+  }
+  return std::make_optional<cpu::Runner>(job_.key);
+}
+
+gpu::Room SharedJob::gpu_chunk() const {
+  gpu::Room room = access_.gpus().room(route_.memory.work);
+  // Chains need company in their launch, and data on the device has no transfer to overlap.
+  if (job_.key.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
+    return room;
+  }
+  const size_t lanes = route_.helpers + 1;
+  // Without staging, other callers' chunks overlap with ours as well as our own would.
+  const size_t sharers = route_.memory.needs_staging() ? 1 : route_.busy_threads;
+  const size_t even = job_.bytes * sharers / (kChunksPerLane * lanes);
+  // Each chunk costs the link some 18 us, which many lanes can't hide as one lane can.
+  const size_t shortest = std::clamp(route_.busy_threads * kShortestGpuChunk / 4, kShortestGpuChunk,
+                                     4 * kShortestGpuChunk);
+  room.bytes = std::min(room.bytes, std::max(even, shortest));
+  return room;
+}
+
+}  // namespace gpucrypt

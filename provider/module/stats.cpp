@@ -1,0 +1,108 @@
+#include "provider/module/stats.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "provider/engine/engine.h"
+
+namespace gpucrypt {
+namespace {
+
+std::atomic<const Options*> stats_options{nullptr};
+
+template <Counter... Parts>
+uint64_t sum() {
+  return (total(Parts) + ...);
+}
+
+std::string json_string(const std::string& text) {
+  std::string json = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') {
+      json += '\\';
+    }
+    json += c >= ' ' && c <= '~' ? c : '?';
+  }
+  return json + "\"";
+}
+
+std::string stats_line() {
+  std::string line = "{\"pid\":" + std::to_string(getpid());
+  for (const NamedCounter& counter : kNamedCounters) {
+    line += "," + json_string(counter.name) + ":" + std::to_string(counter.read());
+  }
+  const GpuStatus status = gpu_status(stats_options.load()->backend);
+  return line + ",\"" GPUCRYPT_PARAM_GPU_STATE "\":" + json_string(status.state) +
+         ",\"" GPUCRYPT_PARAM_GPU_REASON "\":" + json_string(status.reason) + "}\n";
+}
+
+// One write in append mode, so that lines from many processes don't mix.
+void write_stats() noexcept {
+  try {
+    const std::string& path = stats_options.load()->process.stats;
+    const std::string line = stats_line();
+    const bool to_file = path != kStandardError;
+    const int file = to_file ? open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
+                             : STDERR_FILENO;
+    if (file < 0 || write(file, line.data(), line.size()) < 0) {
+      dprintf(STDERR_FILENO, "gpucrypt: option 'stats': can't write to %s: %s\n", path.c_str(),
+              std::strerror(errno));
+    }
+    if (to_file && file >= 0) {
+      close(file);
+    }
+  } catch (const std::exception&) {
+    dprintf(STDERR_FILENO, "gpucrypt: option 'stats': out of memory\n");
+  }
+}
+
+}  // namespace
+
+constinit const std::array<NamedCounter, 12> kNamedCounters = {{
+    {GPUCRYPT_PARAM_GPU_BYTES, sum<Counter::gpu_bytes>},
+    {GPUCRYPT_PARAM_CPU_BYTES,
+     sum<Counter::small, Counter::serial, Counter::faster, Counter::no_gpu>},
+    {GPUCRYPT_PARAM_GPU_LAUNCHES, sum<Counter::gpu_launches>},
+    {GPUCRYPT_PARAM_GPU_UPDATES, sum<Counter::gpu_updates>},
+    {GPUCRYPT_PARAM_GPU_FAILURES, sum<Counter::gpu_failures>},
+    {GPUCRYPT_PARAM_STAGED_BYTES, sum<Counter::staged_bytes>},
+    {GPUCRYPT_PARAM_CPU_UPDATES, sum<Counter::cpu_updates>},
+    {GPUCRYPT_PARAM_CPU_SMALL_BYTES, sum<Counter::small>},
+    {GPUCRYPT_PARAM_CPU_SERIAL_BYTES, sum<Counter::serial>},
+    {GPUCRYPT_PARAM_CPU_FASTER_BYTES, sum<Counter::faster>},
+    {GPUCRYPT_PARAM_CPU_NO_GPU_BYTES, sum<Counter::no_gpu>},
+    {GPUCRYPT_PARAM_PINNED_BYTES,
+     []() -> uint64_t { return Engine::instance().access().gpus().pinned_bytes(); }},
+}};
+
+GpuStatus gpu_status(Backend backend) {
+  if (backend == Backend::cpu) {
+    return {"unavailable", "option 'backend' is cpu"};
+  }
+  const GpuAccess& access = Engine::instance().access();
+  return {access.state(), access.reason()};
+}
+
+// Not at teardown, which OpenSSL 4 may never run.
+void write_stats_at_exit(const Options& options) {
+  if (options.process.stats.empty()) {
+    return;
+  }
+  auto copy = std::make_unique<const Options>(options);
+  const Options* none = nullptr;
+  if (!stats_options.compare_exchange_strong(none, copy.get())) {
+    return;
+  }
+  if (std::atexit(write_stats) != 0) {
+    stats_options = nullptr;
+    throw std::bad_alloc();
+  }
+  static_cast<void>(copy.release());
+}
+
+}  // namespace gpucrypt
