@@ -31,8 +31,7 @@ struct ExpandedKey {
         std::memcpy(&words[2 * part], &key[8 * part % key.size()], 8);
       }
     } else {
-      aes::expand_key(key.data(), operation.aes_rounds(),
-                      operation.encrypt || operation.uses_counter(), words);
+      aes::expand_key(key.data(), operation.aes_rounds(), operation.runs_forward(), words);
     }
   }
 };

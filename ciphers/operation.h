@@ -1,13 +1,71 @@
-// Names one computation: a cipher, a mode and a direction.
+// Names one computation (a block cipher, a mode and a direction), and holds the rules of each mode.
+// Code that serves several modes asks the rules, and never which mode it is.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 
 namespace gpucrypt {
 
 enum class Algorithm : uint8_t { des, des3, aes128, aes192, aes256 };
-enum class Mode : uint8_t { ecb, cbc, ctr, gcm };
+enum class Mode : uint8_t { ecb, cbc, ctr, gcm, kCount };
+
+// Where a piece from the middle of a message gets its IV.
+enum class Chaining : uint8_t {
+  none,
+  counter128,      // the message's IV, plus the number of blocks before the piece
+  counter32,       // the same, but only the last 32 bits count, and they wrap round
+  previous_input,  // the block of input before the piece
+  serial,          // the block of output before the piece, so only separate messages run at once
+};
+
+// Which way the block cipher runs.
+enum class Direction : uint8_t { forward, inverse };
+
+// What may follow a message's last whole block.
+enum class Tail : uint8_t {
+  padded,       // nothing: the caller pads, or we do
+  short_block,  // any bytes, which are XORed with the encryption of the running IV
+};
+
+enum class Authenticator : uint8_t { none, ghash };
+
+struct ModeRules {
+  Mode mode;
+  bool encrypt;
+  Chaining chaining;
+  Direction block_cipher;
+  Tail tail;
+  Authenticator authenticator;
+};
+
+// In the order of Mode, with decryption first.
+// clang-format off
+inline constexpr ModeRules kModeRules[] = {
+    {Mode::ecb, false, Chaining::none,           Direction::inverse, Tail::padded,      Authenticator::none},
+    {Mode::ecb, true,  Chaining::none,           Direction::forward, Tail::padded,      Authenticator::none},
+    {Mode::cbc, false, Chaining::previous_input, Direction::inverse, Tail::padded,      Authenticator::none},
+    {Mode::cbc, true,  Chaining::serial,         Direction::forward, Tail::padded,      Authenticator::none},
+    {Mode::ctr, false, Chaining::counter128,     Direction::forward, Tail::short_block, Authenticator::none},
+    {Mode::ctr, true,  Chaining::counter128,     Direction::forward, Tail::short_block, Authenticator::none},
+    {Mode::gcm, false, Chaining::counter32,      Direction::forward, Tail::short_block, Authenticator::ghash},
+    {Mode::gcm, true,  Chaining::counter32,      Direction::forward, Tail::short_block, Authenticator::ghash},
+};
+// clang-format on
+
+constexpr size_t rules_index(Mode mode, bool encrypt) {
+  return 2 * size_t(mode) + (encrypt ? 1 : 0);
+}
+
+constexpr bool every_mode_has_rules() {
+  bool in_order = std::size(kModeRules) == 2 * size_t(Mode::kCount);
+  for (size_t i = 0; i < std::size(kModeRules); ++i) {
+    in_order = in_order && rules_index(kModeRules[i].mode, kModeRules[i].encrypt) == i;
+  }
+  return in_order;
+}
+static_assert(every_mode_has_rules());
 
 struct Operation {
   Algorithm algorithm;
@@ -16,12 +74,22 @@ struct Operation {
 
   constexpr bool operator==(const Operation&) const = default;
 
+  // Device code can read the rules only at compile time.
+  constexpr const ModeRules& rules() const { return kModeRules[rules_index(mode, encrypt)]; }
+
+  constexpr bool has_iv() const { return rules().chaining != Chaining::none; }
+  constexpr bool uses_counter() const {
+    return rules().chaining == Chaining::counter128 || rules().chaining == Chaining::counter32;
+  }
+  constexpr bool chains_input() const { return rules().chaining == Chaining::previous_input; }
+  constexpr bool is_serial() const { return rules().chaining == Chaining::serial; }
+  constexpr bool runs_forward() const { return rules().block_cipher == Direction::forward; }
+  constexpr bool is_stream() const { return rules().tail == Tail::short_block; }
+  constexpr bool is_authenticated() const { return rules().authenticator != Authenticator::none; }
+  // Whether running it gives a block besides the output: the hash, or a serial mode's next IV.
+  constexpr bool has_result() const { return is_authenticated() || is_serial(); }
+
   constexpr bool is_des() const { return algorithm <= Algorithm::des3; }
-  constexpr bool uses_counter() const { return mode >= Mode::ctr; }
-  // Each block waits for the one before it, so only separate messages can run side by side.
-  constexpr bool is_serial() const { return mode == Mode::cbc && encrypt; }
-  // Whether running it gives a block besides the output: GCM's hash, or CBC's next IV.
-  constexpr bool has_result() const { return mode == Mode::gcm || is_serial(); }
   constexpr size_t block_size() const { return is_des() ? 8 : 16; }
   constexpr int des_passes() const { return algorithm == Algorithm::des ? 1 : 3; }
   constexpr int aes_rounds() const { return 10 + 2 * (int(algorithm) - int(Algorithm::aes128)); }

@@ -1,0 +1,46 @@
+// A CPU back end is a small table of functions that runs one operation on one thread. It keeps
+// nothing of a message: each call takes a key schedule, a state and blocks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ciphers/operation.h"
+#include "ciphers/portability.h"
+
+namespace gpucrypt::cpu {
+
+// Where a message stands between two blocks. Both are bytes in the standards' order.
+struct State {
+  Block iv;    // the chaining block or the next counter; DES uses the first half
+  Block hash;  // GHASH of the AAD and the ciphertext so far
+};
+
+// Room for a key in a back end's own form. It belongs to one thread, so a back end may fill in
+// parts of it when they are first needed.
+struct alignas(16) Schedule {
+  uint8_t bytes[768];
+};
+
+struct Backend {
+  // Fills a schedule that holds no key.
+  void (*set_key)(Schedule& schedule, Operation operation, const uint8_t* key, size_t key_size);
+  // Wipes a schedule that holds a key, and frees whatever it points to.
+  void (*clear_key)(Schedule& schedule) noexcept;
+  // Ciphers one or more whole blocks, and moves the state past them. `out` is `in` or lies apart.
+  void (*crypt)(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out, size_t size);
+  // For modes whose tail is a short block: encrypts one block, and leaves no trace in any state.
+  void (*encrypt_block)(Schedule& schedule, const Block& in, Block& out);
+  // For GCM: takes one or more bytes into the hash, with zeros to fill their last block.
+  void (*hash)(Schedule& schedule, Block& hash, const uint8_t* data, size_t size);
+};
+
+// The code for one block cipher and one instruction set.
+struct Implementation {
+  const char* name;
+  Backend (*backend_for)(Operation operation);
+  // Roughly what one core does, for deciding when to share work.
+  size_t (*bytes_per_microsecond)(Operation operation);
+};
+
+}  // namespace gpucrypt::cpu
