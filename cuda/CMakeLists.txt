@@ -5,6 +5,7 @@ add_library(
   runtime/device.cpp
   runtime/driver.cpp
   runtime/gpus.cpp
+  runtime/kernel_set.cpp
   runtime/resources.cpp
   runtime/self_test.cpp)
 target_link_libraries(gpucrypt_cuda PRIVATE gpucrypt_options gpucrypt_cuda_headers)

@@ -1,4 +1,4 @@
-// Loads and stores of 16-byte blocks at any alignment. None touches a byte outside its segment.
+// Loads and stores of 16-byte blocks at any alignment. None touches a byte outside its piece.
 #pragma once
 
 #include "cuda/kernels/thread.h"
@@ -9,7 +9,7 @@ GPUCRYPT_INLINE uint32_t misalignment(const void* pointer) {
   return uint32_t(reinterpret_cast<uintptr_t>(pointer) % sizeof(Block));
 }
 
-// Pointers read from a segment are generic to the compiler, and global accesses are cheaper.
+// Pointers read from a piece are generic to the compiler, and global accesses are cheaper.
 template <class T>
 GPUCRYPT_INLINE T* global(T* pointer) {
 #if defined(__CUDA_ARCH__)
@@ -131,12 +131,11 @@ GPUCRYPT_INLINE void write_rows(const Thread& thread, uint8_t* out, Range range,
 // Replaces each block in a range with map(offset, block, load), where load(offset) reads another.
 // Whole, aligned rows get a loop with no branch, which loads a row while the last is in the rounds.
 template <class Map>
-GPUCRYPT_INLINE void map_blocks(const Thread& thread, const Segment& segment, Range range,
-                                Map map) {
+GPUCRYPT_INLINE void map_blocks(const Thread& thread, const Piece& piece, Range range, Map map) {
   const uint32_t lane_offset = thread.lane() * 16;
   const uint32_t whole_rows = (range.end - range.begin) / kBlockRowBytes;
-  if (whole_rows != 0 && (misalignment(segment.in) | misalignment(segment.out)) == 0) {
-    const auto load = [&](uint32_t offset) { return load_aligned(segment.in + offset); };
+  if (whole_rows != 0 && (misalignment(piece.in) | misalignment(piece.out)) == 0) {
+    const auto load = [&](uint32_t offset) { return load_aligned(piece.in + offset); };
     uint32_t offset = range.begin + lane_offset;
     const uint32_t last = offset + (whole_rows - 1) * kBlockRowBytes;
     Block next = load(offset);
@@ -147,12 +146,12 @@ GPUCRYPT_INLINE void map_blocks(const Thread& thread, const Segment& segment, Ra
         next = load(offset + kBlockRowBytes);
       }
       Thread::pin_order();
-      store_aligned(segment.out + offset, map(offset, input, load));
+      store_aligned(piece.out + offset, map(offset, input, load));
     }
     range.begin += whole_rows * kBlockRowBytes;
   }
-  const auto load = [&](uint32_t offset) { return load_block(segment.in, range.end, offset); };
-  write_rows(thread, segment.out, range,
+  const auto load = [&](uint32_t offset) { return load_block(piece.in, range.end, offset); };
+  write_rows(thread, piece.out, range,
              [&](uint32_t offset) { return map(offset, load(offset), load); });
 }
 

@@ -75,12 +75,12 @@ struct AesBlocks {
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, Encrypt);
     for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {
-      const Segment segment = launch.segments[index];
-      const auto keys = load_round_keys<Rounds>(launch, segment.key_offset);
-      map_blocks(thread, segment, range, [&](uint32_t offset, const Block& input, auto load) {
+      const Piece piece = launch.pieces[index];
+      const auto keys = load_round_keys<Rounds>(launch, piece.key_offset);
+      map_blocks(thread, piece, range, [&](uint32_t offset, const Block& input, auto load) {
         Block chain{};
         if (BlockMode == Mode::cbc) {
-          chain = offset == 0 ? segment.iv : load(offset - 16);
+          chain = offset == 0 ? piece.iv : load(offset - 16);
         }
         return aes::crypt<Encrypt>(tables, keys, input) ^ chain;
       });
@@ -96,20 +96,19 @@ struct AesCounter {
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, true);
     for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {
-      const Segment segment = launch.segments[index];
-      const auto keys = load_round_keys<Rounds>(launch, segment.key_offset);
-      const uint32_t first_last_byte = segment.iv.word[3] >> 24;
+      const Piece piece = launch.pieces[index];
+      const auto keys = load_round_keys<Rounds>(launch, piece.key_offset);
+      const uint32_t first_last_byte = piece.iv.word[3] >> 24;
       const auto last_byte_at = [&](uint32_t offset) {
         return (first_last_byte + offset / 16) & 0xFF;
       };
       aes::CounterWindow newest;
       const auto move_to = [&](uint32_t offset) {
-        newest.move_to(tables, keys,
-                       advance_counter(segment.iv, offset / 16, launch.operation.mode));
+        newest.move_to(tables, keys, advance_counter(piece.iv, offset / 16, launch.operation.mode));
       };
       move_to(range.begin + thread.lane() * 16);
       aes::CounterWindow window = newest;
-      map_blocks(thread, segment, range, [&](uint32_t offset, const Block& input, auto /*load*/) {
+      map_blocks(thread, piece, range, [&](uint32_t offset, const Block& input, auto /*load*/) {
         // The whole warp works out a window when its last lane gets there. The rest follow in time.
         const uint32_t row_end = offset | (kBlockRowBytes - 16);  // Ranges start on a row.
         if (last_byte_at(row_end) < kWarpSize) {
@@ -134,16 +133,16 @@ struct AesChains {
     const BankedTables tables(thread, true);
     const Range rows = rows_of_warp(launch, thread);
     for (uint32_t index = rows.begin * kWarpSize + thread.lane();
-         index < rows.end * kWarpSize && index < launch.segment_count; index += kWarpSize) {
-      const Segment segment = launch.segments[index];
-      const auto keys = load_round_keys<Rounds>(launch, segment.key_offset);
-      Block chain = segment.iv;
-      Block next = load_block(segment.in, segment.size, 0);
-      for (uint32_t offset = 0; offset < segment.size; offset += 16) {
+         index < rows.end * kWarpSize && index < launch.piece_count; index += kWarpSize) {
+      const Piece piece = launch.pieces[index];
+      const auto keys = load_round_keys<Rounds>(launch, piece.key_offset);
+      Block chain = piece.iv;
+      Block next = load_block(piece.in, piece.size, 0);
+      for (uint32_t offset = 0; offset < piece.size; offset += 16) {
         const Block input = next;
-        next = load_block(segment.in, segment.size, offset + 16);
+        next = load_block(piece.in, piece.size, offset + 16);
         chain = aes::crypt<true>(tables, keys, input ^ chain);
-        store_block(segment.out, {0, segment.size}, int32_t(offset), chain);
+        store_block(piece.out, {0, piece.size}, int32_t(offset), chain);
       }
       launch.results[index] = chain;
     }

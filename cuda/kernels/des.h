@@ -93,8 +93,8 @@ GPUCRYPT_INLINE void store_des_block(uint8_t* to, uint64_t block) {
   }
 }
 
-GPUCRYPT_INLINE uint64_t des_iv(const Segment& segment) {
-  return uint64_t{segment.iv.word[1]} << 32 | segment.iv.word[0];
+GPUCRYPT_INLINE uint64_t des_iv(const Piece& piece) {
+  return uint64_t{piece.iv.word[1]} << 32 | piece.iv.word[0];
 }
 
 // ECB, and CBC decryption. A lane takes every 32nd block of a row, so accesses coalesce.
@@ -107,19 +107,19 @@ struct DesBlocks {
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     DesWarp warp(launch, thread);
     for_each_run<kRowBytes>(launch, thread, [&](uint32_t index, Range range) {
-      const Segment& segment = launch.segments[index];
-      warp.use_key(segment.key_offset);
+      const Piece& piece = launch.pieces[index];
+      warp.use_key(piece.key_offset);
       for (uint32_t offset = range.begin + thread.lane() * 8; offset < range.end;
            offset += kRowBytes) {
-        crypt_row(warp, segment, offset, range.end - offset);
+        crypt_row(warp, piece, offset, range.end - offset);
       }
     });
   }
 
-  static GPUCRYPT_INLINE void crypt_row(const DesWarp& warp, const Segment& segment,
-                                        uint32_t offset, uint32_t remaining) {
-    const uint8_t* in = segment.in + offset;
-    uint8_t* out = segment.out + offset;
+  static GPUCRYPT_INLINE void crypt_row(const DesWarp& warp, const Piece& piece, uint32_t offset,
+                                        uint32_t remaining) {
+    const uint8_t* in = piece.in + offset;
+    uint8_t* out = piece.out + offset;
     const auto load = [&](size_t i) {
       return i * kStride < remaining ? load_des_block<Aligned>(in + i * kStride) : 0;
     };
@@ -129,7 +129,7 @@ struct DesBlocks {
       }
       if constexpr (BlockMode == Mode::cbc) {
         const bool first = i == 0 && offset == 0;
-        block ^= first ? des_iv(segment) : load_des_block<Aligned>(in + i * kStride - 8);
+        block ^= first ? des_iv(piece) : load_des_block<Aligned>(in + i * kStride - 8);
       }
       store_des_block<Aligned>(out + i * kStride, block);
     };
@@ -139,42 +139,42 @@ struct DesBlocks {
 
 // CBC encryption: a thread's 32 blocks come from 32 messages. The whole launch has one key.
 struct DesChains {
-  static constexpr uint32_t kRowSegments = kWarpSize * kDesThreadBlocks;
-  static constexpr Shape kShape = {0, kRowSegments, 0, sizeof(des::Schedule), 4};
+  static constexpr uint32_t kRowPieces = kWarpSize * kDesThreadBlocks;
+  static constexpr Shape kShape = {0, kRowPieces, 0, sizeof(des::Schedule), 4};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     DesWarp warp(launch, thread);
     const Range rows = rows_of_warp(launch, thread);
     for (uint32_t row = rows.begin; row < rows.end; ++row) {
-      warp.use_key(launch.segments[0].key_offset);
-      const uint32_t first = row * kRowSegments + thread.lane() * kDesThreadBlocks;
-      if (first < launch.segment_count) {
-        const uint32_t left = launch.segment_count - first;
-        crypt_chains(warp, launch.segments + first, launch.results + first,
+      warp.use_key(launch.pieces[0].key_offset);
+      const uint32_t first = row * kRowPieces + thread.lane() * kDesThreadBlocks;
+      if (first < launch.piece_count) {
+        const uint32_t left = launch.piece_count - first;
+        crypt_chains(warp, launch.pieces + first, launch.results + first,
                      left < kDesThreadBlocks ? left : kDesThreadBlocks);
       }
     }
   }
 
   // There are no registers left for 32 chaining blocks, so they live in the results.
-  static GPUCRYPT_INLINE void crypt_chains(const DesWarp& warp, const Segment* segments,
-                                           Block* results, uint32_t count) {
+  static GPUCRYPT_INLINE void crypt_chains(const DesWarp& warp, const Piece* pieces, Block* results,
+                                           uint32_t count) {
     const auto chain = [&](uint32_t i) { return reinterpret_cast<uint8_t*>(&results[i]); };
     uint32_t longest = 0;
     for (uint32_t i = 0; i < count; ++i) {
-      longest = segments[i].size > longest ? segments[i].size : longest;
-      store_des_block<true>(chain(i), des_iv(segments[i]));
+      longest = pieces[i].size > longest ? pieces[i].size : longest;
+      store_des_block<true>(chain(i), des_iv(pieces[i]));
     }
     for (uint32_t offset = 0; offset < longest; offset += 8) {
-      const auto running = [&](uint32_t i) { return i < count && offset < segments[i].size; };
+      const auto running = [&](uint32_t i) { return i < count && offset < pieces[i].size; };
       const auto load = [&](uint32_t i) {
         return running(i)
-                   ? load_des_block<false>(segments[i].in + offset) ^ load_des_block<true>(chain(i))
+                   ? load_des_block<false>(pieces[i].in + offset) ^ load_des_block<true>(chain(i))
                    : 0;
       };
       const auto store = [&](uint32_t i, uint64_t block) {
         if (running(i)) {
-          store_des_block<false>(segments[i].out + offset, block);
+          store_des_block<false>(pieces[i].out + offset, block);
           store_des_block<true>(chain(i), block);
         }
       };

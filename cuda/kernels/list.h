@@ -59,4 +59,9 @@ constexpr Kernel cipher_kernel(Operation operation, bool aligned) {
   return Kernel(int(aes128) + kPerKeySize * (int(operation.algorithm) - int(Algorithm::aes128)));
 }
 
+// Every kernel of an operation divides its work into the same rows.
+constexpr Shape shape_of(Operation operation) {
+  return kKernels[size_t(cipher_kernel(operation, true))].shape;
+}
+
 }  // namespace gpucrypt::kernels

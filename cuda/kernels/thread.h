@@ -89,7 +89,7 @@ GPUCRYPT_INLINE Range rows_of_warp(const Launch& launch, const Thread& thread) {
   return {uint32_t(launch.rows * warp / warps), uint32_t(launch.rows * (warp + 1) / warps)};
 }
 
-// Calls visit(segment index, range of bytes) for each part of a segment among the warp's rows.
+// Calls visit(piece index, range of bytes) for each part of a piece among the warp's rows.
 template <uint32_t RowBytes, class Visit>
 GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Visit visit) {
   const Range rows = rows_of_warp(launch, thread);
@@ -97,19 +97,19 @@ GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Vi
     return;
   }
   uint32_t index = 0;
-  for (uint32_t past = launch.segment_count; past - index > 1;) {
+  for (uint32_t past = launch.piece_count; past - index > 1;) {
     const uint32_t middle = (index + past) / 2;
-    if (launch.segments[middle].first_row <= rows.begin) {
+    if (launch.pieces[middle].first_row <= rows.begin) {
       index = middle;
     } else {
       past = middle;
     }
   }
   for (uint32_t row = rows.begin; row < rows.end; ++index) {
-    const Segment& segment = launch.segments[index];
-    const uint32_t begin = (row - segment.first_row) * RowBytes;
-    const uint64_t limit = uint64_t{rows.end - segment.first_row} * RowBytes;
-    const uint32_t end = limit < segment.size ? uint32_t(limit) : segment.size;
+    const Piece& piece = launch.pieces[index];
+    const uint32_t begin = (row - piece.first_row) * RowBytes;
+    const uint64_t limit = uint64_t{rows.end - piece.first_row} * RowBytes;
+    const uint32_t end = limit < piece.size ? uint32_t(limit) : piece.size;
     row += (end - begin + RowBytes - 1) / RowBytes;
     visit(index, Range{begin, end});
   }

@@ -7,14 +7,11 @@
 namespace gpucrypt::gpu {
 namespace {
 
-using kernels::Kernel;
-using kernels::Segment;
-
 constexpr size_t kKeyRoom = size_t{52} << 10;
 constexpr size_t kDataAlignment = 4096;
 static_assert(kMaxKeysPerLaunch * sizeof(ExpandedKey) + kDataAlignment <= kKeyRoom);
 
-constexpr size_t kTablePerPiece = sizeof(Segment) + sizeof(Block);
+constexpr size_t kTablePerPiece = sizeof(kernels::Piece) + sizeof(Block);
 // Data that stays on the device takes no room, but the kernels count bytes in 32 bits. Their table
 // goes in parts, so that the host writes one while the GPU runs another.
 constexpr Room kInSituRoom = {size_t{1} << 30, 4096};
@@ -94,7 +91,7 @@ void Pipeline::submit(const Work& work, std::span<Piece> pieces) {
   if (input_path_ == Path::in_situ && must_copy_input(work)) {
     input_path_ = Path::copied;
   }
-  write_keys_and_segments();
+  write_table();
 
   const bool staged = input_path_ == Path::staged || output_path_ == Path::staged;
   pinned_used_ = std::max(pinned_used_, staged ? data_end_ : data_offset_);
@@ -110,60 +107,59 @@ void Pipeline::submit(const Work& work, std::span<Piece> pieces) {
   const Context::Scope scope(context_);
   in_flight_ = true;
   send_input(work);
-  run_kernels();
+  wrote_directly_ = output_path_ == Path::in_situ;
+  context_.kernels().launch(launch_, aligned_, stream_.handle());
   fetch_output(work);
 }
 
-void Pipeline::write_keys_and_segments() {
+void Pipeline::write_table() {
   const Operation operation = launch_.operation;
   const size_t key_size = ExpandedKey::bytes_used(operation);
-  results_offset_ = pieces_.size() * sizeof(Segment);
+  results_offset_ = pieces_.size() * sizeof(kernels::Piece);
   const size_t keys_offset =
       results_offset_ + (operation.has_result() ? pieces_.size() * sizeof(Block) : 0);
   std::memset(pinned_.data() + results_offset_, 0, keys_offset - results_offset_);
 
   size_t keys_end = keys_offset;
   const ExpandedKey* key = nullptr;
-  bool aligned = true;
+  aligned_ = true;
   for (const Piece& piece : pieces_) {
     if (piece.key != key) {
       key = piece.key;
       std::memcpy(pinned_.data() + keys_end, key, key_size);
       keys_end += key_size;
     }
-    aligned &= (input_path_ != Path::in_situ || is_aligned(piece.in)) &&
-               (output_path_ != Path::in_situ || is_aligned(piece.out));
+    aligned_ &= (input_path_ != Path::in_situ || is_aligned(piece.in)) &&
+                (output_path_ != Path::in_situ || is_aligned(piece.out));
   }
-  kernel_ = kernels::cipher_kernel(operation, aligned);
-  const kernels::Shape shape = kernels::kKernels[size_t(kernel_)].shape;
+  const kernels::Shape shape = kernels::shape_of(operation);
 
   data_offset_ = round_up(keys_end, kDataAlignment);
   size_t offset = data_offset_;
-  auto* segment = reinterpret_cast<Segment*>(pinned_.data());
+  auto* entry = reinterpret_cast<kernels::Piece*>(pinned_.data());
   size_t key_offset = keys_offset;
   uint32_t rows = 0;
   key = pieces_.front().key;
   for (const Piece& piece : pieces_) {
     key_offset += std::exchange(key, piece.key) != piece.key ? key_size : 0;
-    *segment++ = {input_path_ == Path::in_situ ? piece.in : device_in_.data() + offset,
-                  output_path_ == Path::in_situ ? piece.out : device_out_.data() + offset,
-                  piece.iv,
-                  piece.size,
-                  rows,
-                  uint32_t(key_offset),
-                  piece.blocks_after};
+    *entry++ = {input_path_ == Path::in_situ ? piece.in : device_in_.data() + offset,
+                output_path_ == Path::in_situ ? piece.out : device_out_.data() + offset,
+                piece.iv,
+                piece.size,
+                rows,
+                uint32_t(key_offset),
+                piece.blocks_after};
     offset += round_up(piece.size, sizeof(Block));
     rows += shape.row_bytes != 0 ? (piece.size + shape.row_bytes - 1) / shape.row_bytes : 0;
   }
   data_end_ = offset;
 
-  launch_.segments = reinterpret_cast<const Segment*>(device_in_.data());
+  launch_.pieces = reinterpret_cast<const kernels::Piece*>(device_in_.data());
   launch_.keys = device_in_.data();
   launch_.results = reinterpret_cast<Block*>(device_in_.data() + results_offset_);
-  launch_.segment_count = uint32_t(pieces_.size());
-  launch_.rows = shape.row_bytes != 0
-                     ? rows
-                     : (launch_.segment_count + shape.row_segments - 1) / shape.row_segments;
+  launch_.piece_count = uint32_t(pieces_.size());
+  launch_.rows =
+      shape.row_bytes != 0 ? rows : (launch_.piece_count + shape.row_pieces - 1) / shape.row_pieces;
 }
 
 void Pipeline::send_input(const Work& work) {
@@ -174,19 +170,6 @@ void Pipeline::send_input(const Work& work) {
                       [&](const uint8_t* in, size_t offset, size_t size) {
                         stream_.copy(device_in_.data() + offset, in, size);
                       });
-  }
-}
-
-void Pipeline::run_kernels() {
-  const Operation operation = launch_.operation;
-  // GCM hashes the ciphertext, which the cipher either writes or may write over.
-  if (operation.mode == Mode::gcm && !operation.encrypt) {
-    context_.launch(Kernel::ghash, launch_, stream_.handle());
-  }
-  wrote_directly_ = output_path_ == Path::in_situ;
-  context_.launch(kernel_, launch_, stream_.handle());
-  if (operation.mode == Mode::gcm && operation.encrypt) {
-    context_.launch(Kernel::ghash, launch_, stream_.handle());
   }
 }
 

@@ -8,7 +8,7 @@ namespace gpucrypt::gpu {
 // The pinned buffer and both device buffers have the same layout, so the table and staged data
 // travel in a single copy:
 //
-//   | segments | results | keys | piece | piece | ... |      each piece at a multiple of 16
+//   |  pieces  | results | keys | data  | data  | ... |      each piece's data at a multiple of 16
 //   '----------- table ---------'
 class Pipeline {
  public:
@@ -37,9 +37,8 @@ class Pipeline {
   Path choose_path(const Side& side, Pointer Piece::*pointer) const;
   template <class Pointer, class Visit>
   void for_each_transfer(bool may_merge, Pointer Piece::*pointer, Visit visit) const;
-  void write_keys_and_segments();
+  void write_table();
   void send_input(const Work& work);
-  void run_kernels();
   void fetch_output(const Work& work);
 
   const Context& context_;
@@ -53,7 +52,7 @@ class Pipeline {
 
   // The launch in flight.
   std::span<Piece> pieces_;
-  kernels::Kernel kernel_{};
+  bool aligned_ = true;
   kernels::Launch launch_{};
   Path input_path_{};
   Path output_path_{};

@@ -1,11 +1,11 @@
 // One GPU's primary context, with our kernels loaded.
 #pragma once
 
-#include <array>
+#include <optional>
 #include <string>
 
-#include "cuda/kernels/list.h"
 #include "cuda/runtime/driver.h"
+#include "cuda/runtime/kernel_set.h"
 
 namespace gpucrypt::gpu {
 
@@ -30,26 +30,19 @@ class Context {
   const std::string& description() const { return description_; }
 
   // These need a Scope.
-  void launch(kernels::Kernel kernel, kernels::Launch launch, CUstream stream) const;
+  const KernelSet& kernels() const { return *kernels_; }
   void copy(void* to, const void* from, size_t size) const;
   void zero(void* address, size_t size) const;
 
  private:
-  struct Function {
-    CUfunction handle;
-    unsigned most_warps;  // in a block
-    unsigned resident_blocks;
-  };
-
   int attribute(CUdevice_attribute which) const;
-  Function prepare(CUmodule module, const kernels::KernelInfo& kernel, unsigned block_size) const;
 
   CUdevice device_ = 0;
   CUcontext handle_ = nullptr;
   unsigned long long id_ = 0;
   CUstream stream_ = nullptr;
   std::string description_;
-  std::array<Function, std::size(kernels::kKernels)> functions_{};
+  std::optional<KernelSet> kernels_;
 };
 
 }  // namespace gpucrypt::gpu

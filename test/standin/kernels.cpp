@@ -48,25 +48,25 @@ __attribute__((noinline)) void wipe_stack() {
 }
 
 // Gives the launch addresses that the host can follow, and checks them on the way.
-std::vector<Segment> translate(Launch& launch, CUcontext context) {
+std::vector<Piece> translate(Launch& launch, CUcontext context) {
   const auto reach = [&](const void* address, size_t size) {
     return standin::reach_device(address, size, context);
   };
-  const auto* table = reinterpret_cast<const Segment*>(
-      reach(launch.segments, launch.segment_count * sizeof(Segment)));
-  std::vector<Segment> segments(table, table + launch.segment_count);
-  for (Segment& segment : segments) {
-    reach(launch.keys + segment.key_offset, ExpandedKey::bytes_used(launch.operation));
-    segment.in = reach(segment.in, segment.size);
-    segment.out = reach(segment.out, segment.size);
+  const auto* table =
+      reinterpret_cast<const Piece*>(reach(launch.pieces, launch.piece_count * sizeof(Piece)));
+  std::vector<Piece> pieces(table, table + launch.piece_count);
+  for (Piece& piece : pieces) {
+    reach(launch.keys + piece.key_offset, ExpandedKey::bytes_used(launch.operation));
+    piece.in = reach(piece.in, piece.size);
+    piece.out = reach(piece.out, piece.size);
   }
-  launch.segments = segments.data();
+  launch.pieces = pieces.data();
   launch.keys = reach(launch.keys, 1);
   if (launch.operation.has_result()) {
     launch.results =
-        reinterpret_cast<Block*>(reach(launch.results, launch.segment_count * sizeof(Block)));
+        reinterpret_cast<Block*>(reach(launch.results, launch.piece_count * sizeof(Block)));
   }
-  return segments;
+  return pieces;
 }
 
 void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) {
@@ -78,7 +78,7 @@ void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) 
   std::this_thread::sleep_for(std::chrono::microseconds(kLaunchMicroseconds));
   ++launches_on.at(context->device);
   const bool dying = ++launches == launch_to_lose;
-  std::vector<Segment> segments = translate(launch, context);
+  std::vector<Piece> pieces = translate(launch, context);
   std::vector<Block> shared(grid.shared_bytes / sizeof(Block) + 1);
   // Backwards, so that a kernel which leans on the order of its blocks is found out.
   for (unsigned block = grid.blocks; block-- > 0;) {
@@ -88,9 +88,9 @@ void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) 
     }
   }
   if (context->device == kWrongDevice) {
-    segments.front().out[0] ^= 1;
+    pieces.front().out[0] ^= 1;
   }
-  wipe(segments);
+  wipe(pieces);
   wipe(shared);
   wipe_stack();
   if (dying) {
