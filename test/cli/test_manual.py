@@ -1,4 +1,4 @@
-"""--help, the man page and the examples of docs/command.md."""
+"""--help, the man page and the examples of the command's docs."""
 
 import re
 import shutil
@@ -45,7 +45,8 @@ def test_the_examples_run_as_written(tmp_path):
     env = {**environment(), "XDG_RUNTIME_DIR": str(tmp_path)}
     process.prepend_path(env, "PATH", paths.OPENSSL.parent)
     process.prepend_path(env, "PATH", paths.BUILD)
-    examples = re.findall(r"```sh\n(.*?)```", (paths.ROOT / "docs/command.md").read_text(), re.S)
+    pages = [(paths.ROOT / f"docs/{page}.md").read_text() for page in ("enc", "rekey", "command")]
+    examples = re.findall(r"```sh\n(.*?)```", "".join(pages), re.S)
     process.run(["sh", "-ec", "".join(examples)], env, cwd=tmp_path)
     new = ("-d", "-aes-256-cbc", "-pbkdf2", "-k", "new", "-in", tmp_path / "new/known.enc")
     assert stock_enc(*new) == OLD_TEXT
