@@ -51,12 +51,16 @@ struct Side {
   bool one_allocation = true;  // so that one transfer may span neighbouring pieces
 };
 
+// Whose secrets a launch carries: the serial number of a cipher context, or this for a batch.
+constexpr uint64_t kSeveralOwners = 0;
+
 // What the pieces of a launch have in common.
 struct Work {
   Operation operation;
   Side input;
   Side output;
   bool in_place = false;  // true if any piece is
+  uint64_t owner = kSeveralOwners;
 };
 
 // A message or a part of one; never empty.
@@ -77,8 +81,8 @@ using Pieces = WipedVector<Piece>;
 struct Room {
   size_t bytes;
   size_t pieces;
+  size_t keys = SIZE_MAX;  // the first piece's, and one more each time that the key changes
 };
-constexpr size_t kMaxKeysPerLaunch = 64;
 
 // A stream with a pinned buffer and two device buffers: room for one launch in flight. A slot that
 // throws has taken its device out of use, and has stopped touching the caller's memory.
@@ -133,14 +137,14 @@ class Gpus {
   virtual size_t pinned_bytes() const = 0;
   // Wipes the slots that have been idle for so long. Returns whether any other holds secrets.
   virtual bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept = 0;
-  // Wipes the idle slots now, and the busy ones as they come back.
-  virtual void wipe_all_slots() noexcept = 0;
+  // Wipes the slots that may hold that owner's secrets, or with kSeveralOwners, anyone's.
+  virtual void wipe_slots_of(uint64_t owner) noexcept = 0;
 
   // These wait until they are done.
   virtual void wait_for_stream(int device, uint64_t stream) = 0;
   virtual void copy(int device, void* to, const void* from, size_t size) = 0;
   virtual void zero(int device, void* address, size_t size) = 0;
-  virtual void* allocate(Memory memory, size_t size) = 0;
+  virtual void* allocate(int device, Memory memory, size_t size) = 0;
   virtual void deallocate(void* buffer) noexcept = 0;
 };
 

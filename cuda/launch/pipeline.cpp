@@ -9,7 +9,6 @@ namespace {
 
 constexpr size_t kKeyRoom = size_t{52} << 10;
 constexpr size_t kDataAlignment = 4096;
-static_assert(kMaxKeysPerLaunch * sizeof(ExpandedKey) + kDataAlignment <= kKeyRoom);
 
 constexpr size_t kTablePerPiece = sizeof(kernels::Piece) + sizeof(Block);
 // Data that stays on the device takes no room, but the kernels count bytes in 32 bits. Their table
@@ -36,11 +35,12 @@ size_t Pipeline::chunk_size_within(size_t buffer_size) {
 }
 
 Room Pipeline::room(size_t chunk_size, const Work& work) {
+  const size_t keys = (kKeyRoom - kDataAlignment) / ExpandedKey::bytes_used(work.operation);
   if (work.input.memory == Memory::device && work.output.memory == Memory::device &&
       !must_copy_input(work)) {
-    return {kInSituRoom.bytes, std::min(kInSituRoom.pieces, chunk_size / kTablePerPiece)};
+    return {kInSituRoom.bytes, std::min(kInSituRoom.pieces, chunk_size / kTablePerPiece), keys};
   }
-  return {chunk_size, chunk_size / 16 / (kTablePerPiece + sizeof(Block))};
+  return {chunk_size, chunk_size / 16 / (kTablePerPiece + sizeof(Block)), keys};
 }
 
 Pipeline::Pipeline(const Context& context, size_t chunk_size)

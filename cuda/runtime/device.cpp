@@ -20,6 +20,7 @@ auto Device::PooledSlot::guarded(Step step) {
 }
 
 void Device::PooledSlot::submit(const Work& work, std::span<Piece> pieces) {
+  owner = !pipeline.holds_secrets() || owner == work.owner ? work.owner : kSeveralOwners;
   guarded([&] { pipeline.submit(work, pieces); });
 }
 
@@ -172,27 +173,39 @@ bool Device::wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept {
       secrets_remain = true;
       continue;
     }
-    try {
-      SlotLease lease = lend(slot);
-      slot.wipe_on_return = true;
-      lock.unlock();
-      lease.reset();
-      lock.lock();
-    } catch (const std::exception&) {
-      return false;  // The process is exiting.
+    if (!wipe_now(slot, lock)) {
+      return false;
     }
   }
   return secrets_remain;
 }
 
-void Device::wipe_all_slots() noexcept {
-  {
-    const std::lock_guard lock(mutex_);
-    for (PooledSlot& slot : slots_) {
-      slot.wipe_on_return = slot.permit || slot.pipeline.holds_secrets();
+void Device::wipe_slots_of(uint64_t owner) noexcept {
+  std::unique_lock lock(mutex_);
+  for (PooledSlot& slot : slots_) {
+    if (owner != kSeveralOwners && slot.owner != kSeveralOwners && slot.owner != owner) {
+      continue;
+    }
+    if (slot.permit) {
+      slot.wipe_on_return = true;
+    } else if (slot.pipeline.holds_secrets()) {
+      wipe_now(slot, lock);
     }
   }
-  wipe_idle_slots({});
+}
+
+// Returns false if the process is exiting.
+bool Device::wipe_now(PooledSlot& slot, std::unique_lock<std::mutex>& lock) noexcept {
+  try {
+    SlotLease lease = lend(slot);
+    slot.wipe_on_return = true;
+    lock.unlock();
+    lease.reset();
+    lock.lock();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 size_t Device::pinned_bytes() const {

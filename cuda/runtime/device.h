@@ -32,7 +32,7 @@ class Device {
   // As in Gpus.
   SlotLease acquire(bool wait);
   bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept;
-  void wipe_all_slots() noexcept;
+  void wipe_slots_of(uint64_t owner) noexcept;
   size_t busy_slots() const { return busy_; }
   size_t pinned_bytes() const;
 
@@ -55,6 +55,7 @@ class Device {
     std::optional<Permit> permit;  // held while the slot is out of the pool
     Clock::time_point idle_since;
     bool wipe_on_return = false;
+    std::atomic<uint64_t> owner{kSeveralOwners};  // of all that has passed since the last wipe
 
    private:
     template <class Step>
@@ -67,6 +68,7 @@ class Device {
   SlotLease lend(PooledSlot& slot);
   PooledSlot* find_idle_slot();
   PooledSlot* grow(std::unique_lock<std::mutex>& lock);
+  bool wipe_now(PooledSlot& slot, std::unique_lock<std::mutex>& lock) noexcept;
   void take_back(PooledSlot& slot) noexcept;
   void disable(const char* reason) noexcept;
   [[noreturn]] void throw_failure() const;

@@ -180,8 +180,8 @@ class DriverGpus final : public Gpus {
     return secrets_remain;
   }
 
-  void wipe_all_slots() noexcept override {
-    for_each_device([](Device& device) { device.wipe_all_slots(); });
+  void wipe_slots_of(uint64_t owner) noexcept override {
+    for_each_device([&](Device& device) { device.wipe_slots_of(owner); });
   }
 
   void wait_for_stream(int index, uint64_t stream) override {
@@ -204,10 +204,10 @@ class DriverGpus final : public Gpus {
     context.zero(address, size);
   }
 
-  void* allocate(Memory memory, size_t size) override {
+  void* allocate(int index, Memory memory, size_t size) override {
     const Permit permit;
     const auto first = std::ranges::find_if(devices_, &Device::is_ready);
-    const Device& device = first != devices_.end() ? *first : devices_.front();
+    const Device& device = index == kAnyDevice && first != devices_.end() ? *first : find(index);
     auto buffer = std::make_unique<Buffer>(device.context(), memory, std::max<size_t>(size, 1),
                                            Buffer::Forks::inherit);
     void* address = buffer->data();

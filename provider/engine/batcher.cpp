@@ -13,6 +13,7 @@ namespace {
 constexpr size_t kBatchesInFlightPerGpu = 6;
 // Past this, the leader's copying takes longer than the launch that it saves.
 constexpr size_t kBatchBytes = size_t{512} << 10;
+constexpr size_t kMostUpdatesPerBatch = 64;
 // Waking a sleeping thread takes as long as a launch. Yielding lets the others, who may outnumber
 // the cores, bring their updates meanwhile.
 constexpr std::chrono::microseconds kLongestYielding{300};
@@ -26,7 +27,7 @@ void Batcher::run(const gpu::Work& work, gpu::Piece& piece) {
   if (leading) {
     batch = std::make_shared<Batch>();
     batch->work = work;
-    batch->pieces.reserve(gpu::kMaxKeysPerLaunch);
+    batch->pieces.reserve(kMostUpdatesPerBatch);
     open_.push_back(batch);
   }
   const size_t place = batch->pieces.size();
@@ -51,7 +52,7 @@ std::shared_ptr<Batcher::Batch> Batcher::find_open(const gpu::Work& work, size_t
   const auto found = std::ranges::find_if(open_, [&](const auto& batch) {
     return batch->work.operation == work.operation &&
            batch->bytes + size <= std::min(room.bytes, kBatchBytes) &&
-           batch->pieces.size() < std::min(room.pieces, gpu::kMaxKeysPerLaunch);
+           batch->pieces.size() < std::min({room.pieces, room.keys, kMostUpdatesPerBatch});
   });
   return found != open_.end() ? *found : nullptr;
 }

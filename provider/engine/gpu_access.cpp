@@ -99,10 +99,10 @@ void GpuAccess::start(int device) {
   });
 }
 
-void* GpuAccess::allocate(gpu::Memory memory, size_t size) {
-  start(gpu::kAnyDevice);
+void* GpuAccess::allocate(int device, gpu::Memory memory, size_t size) {
+  start(device);
   try {
-    return gpus_->allocate(memory, size);
+    return gpus_->allocate(device, memory, size);
   } catch (const std::exception& error) {
     set_reason(error.what());
     throw;
@@ -169,7 +169,7 @@ void GpuAccess::schedule_wipe() noexcept {
   if (!has_wiper_ && !has_wiper_.exchange(true) &&
       !start_thread("gpucrypt-wipe", [this] { wipe_when_idle(); })) {
     has_wiper_ = false;
-    gpus_->wipe_all_slots();
+    gpus_->wipe_slots_of(gpu::kSeveralOwners);
   }
   if (wipe_wanted_ == 0) {
     wipe_wanted_ = 1;

@@ -25,7 +25,7 @@ class GpuAccess {
   // These start the driver, or a device, on this thread. They throw the reason if they can't.
   void start_driver();
   void start(int device);
-  void* allocate(gpu::Memory memory, size_t size);
+  void* allocate(int device, gpu::Memory memory, size_t size);
 
   // Starts the GPUs in the background, once the work that they could have taken has cost as much as
   // starting them does. Whatever comes next, that at most doubles the cost of the best choice.

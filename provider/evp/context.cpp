@@ -35,7 +35,7 @@ Context::~Context() {
   if (used_gpu_) {
     const CancellationDeferred deferred;
     loader().guard([] {
-      Engine::instance().access().gpus().wipe_all_slots();
+      Engine::instance().access().gpus().wipe_slots_of(gpu::kSeveralOwners);
       return true;
     });
   }

@@ -59,6 +59,20 @@ typedef struct gpucrypt_allocator {
   int (*copy)(const struct gpucrypt_allocator* self, void* to, const void* from, size_t size);
 } gpucrypt_allocator;
 
+/* A const gpucrypt_device_allocator * (OSSL_PARAM_OCTET_PTR), valid as long as the allocator. */
+#define GPUCRYPT_PARAM_DEVICE_ALLOCATOR "device_allocator"
+#define GPUCRYPT_ANY_DEVICE (-1) /* as the allocator's own functions, which start every GPU */
+
+/*
+ * The same buffers for one GPU, numbered as CUDA numbers it. Only that GPU is started. Pass the
+ * allocator above, whose release() frees them. Every GPU can use pinned memory, whichever it is
+ * for.
+ */
+typedef struct gpucrypt_device_allocator {
+  void* (*allocate_pinned)(const gpucrypt_allocator* allocator, int device, size_t size);
+  void* (*allocate_device)(const gpucrypt_allocator* allocator, int device, size_t size);
+} gpucrypt_device_allocator;
+
 /* ---- Cipher parameters, set with EVP_CIPHER_CTX_set_params() -------------------------------- */
 
 /*

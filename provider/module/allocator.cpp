@@ -14,16 +14,22 @@ const Provider& provider_of(const gpucrypt_allocator* self) {
 
 // Programs try for pinned memory and make do without, so a refusal leaves the error queue alone.
 template <gpu::Memory Kind>
-void* allocate(const gpucrypt_allocator* self, size_t size) noexcept {
+void* allocate_on(const gpucrypt_allocator* self, int device, size_t size) noexcept {
   if (provider_of(self).options.backend == Backend::cpu) {
     return nullptr;
   }
   const CancellationDeferred deferred;
   try {
-    return Engine::instance().access().allocate(Kind, size);
+    return Engine::instance().access().allocate(device, Kind, size);
   } catch (const std::exception&) {
     return nullptr;
   }
+}
+
+template <gpu::Memory Kind>
+void* allocate(const gpucrypt_allocator* self, size_t size) noexcept {
+  static_assert(GPUCRYPT_ANY_DEVICE == gpu::kAnyDevice);
+  return allocate_on<Kind>(self, GPUCRYPT_ANY_DEVICE, size);
 }
 
 void release(const gpucrypt_allocator* self, void* buffer) noexcept {
@@ -55,5 +61,8 @@ int copy(const gpucrypt_allocator* self, void* to, const void* from, size_t size
 
 constinit const gpucrypt_allocator kAllocatorFunctions = {
     allocate<gpu::Memory::pinned>, allocate<gpu::Memory::device>, release, copy};
+
+constinit const gpucrypt_device_allocator kDeviceAllocatorFunctions = {
+    allocate_on<gpu::Memory::pinned>, allocate_on<gpu::Memory::device>};
 
 }  // namespace gpucrypt

@@ -1,4 +1,4 @@
-// The functions behind GPUCRYPT_PARAM_ALLOCATOR.
+// The functions behind GPUCRYPT_PARAM_ALLOCATOR and GPUCRYPT_PARAM_DEVICE_ALLOCATOR.
 #pragma once
 
 #include "provider/include/gpucrypt.h"
@@ -7,5 +7,6 @@ namespace gpucrypt {
 
 // Their `self` must point into an Allocator.
 extern const gpucrypt_allocator kAllocatorFunctions;
+extern const gpucrypt_device_allocator kDeviceAllocatorFunctions;
 
 }  // namespace gpucrypt

@@ -6,6 +6,7 @@
 
 #include "provider/engine/engine.h"
 #include "provider/evp/context.h"
+#include "provider/module/allocator.h"
 #include "provider/module/stats.h"
 
 namespace gpucrypt {
@@ -82,12 +83,16 @@ int get_param(const Provider& provider, OSSL_PARAM& param) {
   if (is_named(param, GPUCRYPT_PARAM_ALLOCATOR)) {
     return OSSL_PARAM_set_octet_ptr(&param, &provider.allocator, sizeof(gpucrypt_allocator));
   }
+  if (is_named(param, GPUCRYPT_PARAM_DEVICE_ALLOCATOR)) {
+    return OSSL_PARAM_set_octet_ptr(&param, &kDeviceAllocatorFunctions,
+                                    sizeof(kDeviceAllocatorFunctions));
+  }
   return is_named(param, OSSL_PROV_PARAM_STATUS) ? OSSL_PARAM_set_int(&param, 1) : 1;
 }
 
 // Filled as the module loads, so that no fork can come in the middle.
 const auto kGettable = []() noexcept {
-  std::array<OSSL_PARAM, kNamedCounters.size() + std::size(kTexts) + std::size(kConstants) + 3>
+  std::array<OSSL_PARAM, kNamedCounters.size() + std::size(kTexts) + std::size(kConstants) + 4>
       params{};
   OSSL_PARAM* next = params.data();
   for (const Constant& constant : kConstants) {
@@ -100,7 +105,8 @@ const auto kGettable = []() noexcept {
   for (const Text& text : kTexts) {
     *next++ = OSSL_PARAM_utf8_string(text.name, nullptr, 0);
   }
-  *next = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_ALLOCATOR, nullptr, 0);
+  *next++ = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_ALLOCATOR, nullptr, 0);
+  *next = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_DEVICE_ALLOCATOR, nullptr, 0);
   return params;
 }();
 
