@@ -4,10 +4,15 @@ from gpucrypt._buffers import DeviceBuffer
 from gpucrypt._cipher import Cipher
 from gpucrypt._errors import AuthenticationError, Error
 from gpucrypt._gcm import AesGcm
+from gpucrypt._keys import Keyset, load_key
+from gpucrypt._open import open as open
 from gpucrypt._provider import Provider, default_provider
 from gpucrypt._reader import EncryptedReader
 from gpucrypt._writer import EncryptedWriter
 
+__version__ = "0.1.0"
+
+# Not `open`, which `from gpucrypt import *` would put in place of Python's.
 __all__ = [
     "AesGcm",
     "AuthenticationError",
@@ -16,6 +21,8 @@ __all__ = [
     "EncryptedReader",
     "EncryptedWriter",
     "Error",
+    "Keyset",
     "Provider",
     "default_provider",
+    "load_key",
 ]

@@ -2,17 +2,20 @@
 
 import contextlib
 import ctypes
+import functools
 import mmap
+import operator
 import os
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from gpucrypt._errors import Error
-from gpucrypt._libcrypto import Allocator
+from gpucrypt._libcrypto import ANY_DEVICE, Allocator, DeviceAllocator
 from gpucrypt._memory import Region, locate
 
 _IDLE_STAGING_BYTES = 256 << 20
+_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9
 
 
 class DeviceBuffer:
@@ -30,29 +33,45 @@ class DeviceBuffer:
     def __len__(self) -> int:
         return self._size
 
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError("a DeviceBuffer can't be pickled or copied: use Provider.copy()")
+
 
 class Memory:
     """Allocates and copies, and lends staging buffers, which are too slow to pin for each use."""
 
-    def __init__(self, allocator: int, gpu_reason: Callable[[], str]) -> None:
+    def __init__(
+        self, allocator: int, device_allocator: int, gpu_reason: Callable[[], str]
+    ) -> None:
         self._address = allocator
         self._allocator = Allocator.from_address(allocator)
+        self._on_device = DeviceAllocator.from_address(device_allocator)
         self._gpu_reason = gpu_reason
         self._idle: dict[tuple[int, bool], list[memoryview]] = {}
         # A child can't use its parent's pinned memory.
         os.register_at_fork(after_in_child=self._idle.clear)
 
-    def pinned(self, size: int) -> memoryview:
-        address = self._allocate(self._allocator.allocate_pinned, size, "pinned")
+    def pinned(self, size: int, device: int | None) -> memoryview:
+        address = self._allocate(self._on_device.allocate_pinned, size, device, "pinned")
         array = (ctypes.c_ubyte * size).from_address(address)
         self._release_with(array, address)
         return memoryview(array).cast("B")
 
-    def device(self, size: int) -> DeviceBuffer:
-        address = self._allocate(self._allocator.allocate_device, size, "device")
+    def device(self, size: int, device: int | None) -> DeviceBuffer:
+        address = self._allocate(self._on_device.allocate_device, size, device, "device")
         buffer = DeviceBuffer(address, size)
         self._release_with(buffer, address)
         return buffer
+
+    def device_of(self, region: Region) -> int:
+        """The GPU that holds a region of device memory. The array interface doesn't say."""
+        device = ctypes.c_int(-1)
+        attributes = (ctypes.c_int * 1)(_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
+        answers = (ctypes.c_void_p * 1)(ctypes.addressof(device))
+        _driver().cuPointerGetAttributes(1, attributes, answers, ctypes.c_uint64(region.address))
+        if device.value < 0:
+            raise Error("the array is not in a GPU's memory")
+        return device.value
 
     def copy(self, target: Region, source: Region) -> None:
         """Copies all of `source` now, whatever is queued on either side's stream."""
@@ -70,29 +89,33 @@ class Memory:
             self.copy(target.part(offset, size), zeros.part(0, size))
 
     @contextlib.contextmanager
-    def staging(self, size: int, pinned: bool) -> Iterator[memoryview]:
-        """Lends `size` bytes, pinned if that is asked for and possible."""
+    def staging(self, size: int, pinned: bool, device: int | None = None) -> Iterator[memoryview]:
+        """Lends `size` bytes, pinned if that is asked for and possible, which starts `device`."""
         idle = self._idle.setdefault((size, pinned), [])
         try:
             buffer = idle.pop()
         except IndexError:
-            buffer = self._new_staging(size, pinned)
+            buffer = self._new_staging(size, pinned, device)
         try:
             yield buffer
         finally:
             if (len(idle) + 1) * size <= _IDLE_STAGING_BYTES:
                 idle.append(buffer)
 
-    def _new_staging(self, size: int, pinned: bool) -> memoryview:
+    def _new_staging(self, size: int, pinned: bool, device: int | None) -> memoryview:
         if pinned:
             with contextlib.suppress(Error):
-                return self.pinned(size)
+                return self.pinned(size, device)
         return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
 
-    def _allocate(self, function: Callable[[int, int], int | None], size: int, kind: str) -> int:
+    def _allocate(
+        self, function: Callable[..., int | None], size: int, device: int | None, kind: str
+    ) -> int:
+        if device is not None and not 0 <= operator.index(device) < 1 << 31:
+            raise ValueError(f"{device} is not the number of a GPU")
         if not 0 <= size < 1 << 63:
             raise ValueError(f"{size} is not a size")
-        address = function(self._address, max(size, 1))
+        address = function(self._address, ANY_DEVICE if device is None else device, max(size, 1))
         if not address:
             raise Error(f"cannot allocate {size} bytes of {kind} memory: {self._gpu_reason()}")
         return address
@@ -106,3 +129,8 @@ class Memory:
 
         # At exit, another thread may still be using the buffer.
         weakref.finalize(owner, release).atexit = False
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")

@@ -2,12 +2,15 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpucrypt import _libcrypto as c
 from gpucrypt._errors import AuthenticationError
 from gpucrypt._libcrypto import Message, failure, libcrypto
 from gpucrypt._memory import Region
+
+if TYPE_CHECKING:
+    from gpucrypt._provider import Provider
 
 TAG_SIZE = 16
 
@@ -22,12 +25,16 @@ class Algorithm(NamedTuple):
     iv_size: int
     block_size: int
     authenticated: bool
+    provider: "Provider"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.provider._fetch, (self.name,)  # the handle means nothing in another process
 
     @classmethod
-    def fetch(cls, library_context: int, name: str) -> "Algorithm":
+    def fetch(cls, provider: "Provider", name: str) -> "Algorithm":
         library = libcrypto()
         # No other provider may answer: it would read device pointers on the CPU.
-        handle = library.EVP_CIPHER_fetch(library_context, name.encode(), b"provider=gpucrypt")
+        handle = library.EVP_CIPHER_fetch(provider._context, name.encode(), b"provider=gpucrypt")
         if not handle or "\0" in name:
             library.ERR_clear_error()
             raise ValueError(f"gpucrypt has no cipher {name!r}, or its options leave it out")
@@ -38,6 +45,7 @@ class Algorithm(NamedTuple):
             library.EVP_CIPHER_get_iv_length(handle),
             library.EVP_CIPHER_get_block_size(handle),
             library.EVP_CIPHER_get_mode(handle) == _GCM_MODE,
+            provider,
         )
 
 
@@ -96,31 +104,36 @@ class Context:
             source.address, target.address, source.size, iv, aad, len(aad), tag_address
         )
         self._place(source, target)
-        if not self._submit(ctypes.addressof(message), 1, len(iv)):
-            self._raise_for([message])
+        if not self._submit(ctypes.addressof(message), 1, len(iv)) and self._bad_tags([message]):
+            raise AuthenticationError(
+                "the key, the nonce or the associated data is wrong, or else the data was changed"
+            )
         return self._tag.raw
 
     def run_many(
         self, messages: Sequence[Message], source: Region, target: Region, iv_size: int
-    ) -> None:
-        """Runs GCM messages that lie within `source` and `target`, all in one call."""
+    ) -> list[int]:
+        """Runs GCM messages that lie within `source` and `target`, all in one call.
+
+        Returns the indexes of those whose tags are wrong.
+        """
         array = (Message * len(messages))(*messages)
         self._place(source, target)
-        if not self._submit(ctypes.addressof(array), len(array), iv_size):
-            self._raise_for(list(array))
+        if self._submit(ctypes.addressof(array), len(array), iv_size):
+            return []
+        return self._bad_tags(list(array))
 
     def _submit(self, messages: int, count: int, iv_size: int) -> bool:
         self._list.messages, self._list.count, self._list.iv_length = messages, count, iv_size
         return bool(self._library.EVP_CIPHER_CTX_set_params(self._handle, self._list_params) > 0)
 
-    def _raise_for(self, messages: list[Message]) -> None:
+    def _bad_tags(self, messages: list[Message]) -> list[int]:
+        """Explains a list that failed, or raises if wrong tags don't."""
         error = failure(self._action)
-        statuses = {message.status for message in messages}
-        if c.MESSAGE_BAD_TAG in statuses and c.MESSAGE_NOT_RUN not in statuses:
-            raise AuthenticationError(
-                "the data was changed, or the key, the nonce or the associated data is wrong"
-            )
-        raise error
+        statuses = [message.status for message in messages]
+        if c.MESSAGE_BAD_TAG not in statuses or c.MESSAGE_NOT_RUN in statuses:
+            raise error
+        return [index for index, status in enumerate(statuses) if status != c.MESSAGE_OK]
 
     def _place(self, source: Region, target: Region) -> None:
         stream = target.stream if target.on_device else source.stream
@@ -156,6 +169,9 @@ class Contexts:
         # Idle contexts refer to their lists. Don't leave their keys to the cycle collector.
         for idle in self._idle.values():
             idle.clear()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Contexts, (self._algorithm, self._key)
 
     def lend(self, encrypt: bool) -> Context:
         idle = self._idle[encrypt]

@@ -17,6 +17,8 @@ UTF8_STRING = 4
 OCTET_STRING = 5
 OCTET_PTR = 7
 
+ANY_DEVICE = -1
+
 MESSAGE_OK = 1
 MESSAGE_NOT_RUN = 0
 MESSAGE_BAD_TAG = -1
@@ -71,6 +73,15 @@ class Allocator(ctypes.Structure):
         ("allocate_device", ctypes.CFUNCTYPE(c_void_p, c_void_p, c_size_t)),
         ("release", ctypes.CFUNCTYPE(None, c_void_p, c_void_p)),
         ("copy", ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p, c_size_t)),
+    )
+
+
+class DeviceAllocator(ctypes.Structure):
+    """gpucrypt_device_allocator."""
+
+    _fields_ = (
+        ("allocate_pinned", ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t)),
+        ("allocate_device", ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int, c_size_t)),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gpucrypt import _libcrypto as c
 from gpucrypt._buffers import DeviceBuffer, Memory
 from gpucrypt._context import Algorithm, Contexts
+from gpucrypt._errors import Error
 from gpucrypt._libcrypto import failure, libcrypto
 from gpucrypt._memory import Data, Region, Stream, locate, locate_output
 
@@ -54,6 +55,8 @@ class Provider:
     def __init__(
         self, *, module_dir: str | os.PathLike[str] | None = None, **options: str | int | bool
     ) -> None:
+        self._arguments = (module_dir and os.path.abspath(module_dir), tuple(options.items()))
+        self._is_default = False
         library = libcrypto()
         library.ERR_clear_error()
         self._context = library.OSSL_LIB_CTX_new()
@@ -70,10 +73,13 @@ class Provider:
         if unknown := options.keys() - self.options().keys():
             valid = ", ".join(self.options())
             raise ValueError(f"unknown option {min(unknown)!r}; the options are {valid}")
-        allocator = ctypes.c_void_p()
-        self._get(c.params((b"allocator", c.OCTET_PTR, allocator)))
-        self._memory = Memory(allocator.value or 0, lambda: self._text(b"gpu_reason"))
+        allocators = self._pointer(b"allocator"), self._pointer(b"device_allocator")
+        self._memory = Memory(*allocators, lambda: self._text(b"gpu_reason"))
         self._algorithms: dict[str, Algorithm] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads a provider of its own, with the same options, once."""
+        return (default_provider, ()) if self._is_default else (_unpickle, self._arguments)
 
     def counters(self) -> dict[str, int]:
         """The counters of gpucrypt.h, for the whole process since its start or its fork."""
@@ -94,13 +100,16 @@ class Provider:
         lines = self._text(b"options").splitlines()
         return dict(line.split("=", 1) for line in lines)
 
-    def pinned_buffer(self, size: int) -> memoryview:
-        """Host memory that a GPU reaches with no staging copy. It is freed with its last view."""
-        return self._memory.pinned(size)
+    def pinned_buffer(self, size: int, device: int | None = None) -> memoryview:
+        """Host memory that a GPU reaches with no staging copy. It is freed with its last view.
 
-    def device_buffer(self, size: int) -> DeviceBuffer:
-        """Memory on the first usable GPU."""
-        return self._memory.device(size)
+        Every GPU can use it. Naming a `device` starts that one alone.
+        """
+        return self._memory.pinned(size, device)
+
+    def device_buffer(self, size: int, device: int | None = None) -> DeviceBuffer:
+        """Memory on the GPU that CUDA numbers `device`, or on the first usable one."""
+        return self._memory.device(size, device)
 
     def copy(self, data: Data, out: Data, *, stream: Stream = None) -> None:
         """Copies `data` to the start of `out`, between any kinds of memory."""
@@ -123,13 +132,13 @@ class Provider:
 
     def _fetch(self, name: str) -> Algorithm:
         if name not in self._algorithms:
-            self._algorithms[name] = Algorithm.fetch(self._context, name)
+            self._algorithms[name] = Algorithm.fetch(self, name)
         return self._algorithms[name]
 
-    def _hkdf_sha256(self, key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
+    def _hkdf(self, digest: str, key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
         library = libcrypto()
         inputs = {b"key": key, b"salt": salt, b"info": info}
-        entries = [(b"digest", c.UTF8_STRING, _c_bytes(b"SHA256"))]
+        entries = [(b"digest", c.UTF8_STRING, _c_bytes(digest.encode()))]
         entries += [(name, c.OCTET_STRING, _c_bytes(data)) for name, data in inputs.items() if data]
         output = ctypes.create_string_buffer(size)
         kdf = library.EVP_KDF_fetch(self._context, b"HKDF", None)
@@ -161,6 +170,13 @@ class Provider:
         if not libcrypto().OSSL_PROVIDER_get_params(self._handle, params):
             raise failure("read the provider's parameters")
 
+    def _pointer(self, name: bytes) -> int:
+        pointer = ctypes.c_void_p()
+        self._get(c.params((name, c.OCTET_PTR, pointer)))
+        if not pointer.value:
+            raise Error(f"the provider is older than this package: it has no {name.decode()}")
+        return pointer.value
+
     def _text(self, name: bytes) -> str:
         text = ctypes.create_string_buffer(_TEXT_CAPACITY)
         self._get(c.params((name, c.UTF8_STRING, text)))
@@ -170,7 +186,14 @@ class Provider:
 @functools.cache
 def default_provider() -> Provider:
     """The provider that is used where none is named. GPUCRYPT_* variables configure it."""
-    return Provider()
+    provider = Provider()
+    provider._is_default = True
+    return provider
+
+
+@functools.cache
+def _unpickle(module_dir: str | None, options: tuple[tuple[str, Any], ...]) -> Provider:
+    return Provider(module_dir=module_dir, **dict(options))
 
 
 def _c_bytes(data: bytes) -> Any:

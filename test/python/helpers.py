@@ -3,6 +3,8 @@
 import io
 import sys
 
+import pytest
+
 import gpucrypt
 from support import paths, process
 from support.ciphers import MIB
@@ -53,16 +55,39 @@ def run_python(*arguments, check=True, **options):
     return process.run([sys.executable, *arguments], env, check=check)
 
 
-def tink_primitive():
-    """Tink's own template for the format, with its key and the primitive."""
+def tink_handle(template="AES256_GCM_HKDF_1MB"):
+    tink = pytest.importorskip("tink")
+    from tink import streaming_aead
+
+    streaming_aead.register()
+    return tink.new_keyset_handle(getattr(streaming_aead.streaming_aead_key_templates, template))
+
+
+def tink_primitive(template="AES256_GCM_HKDF_1MB"):
+    """A new key of one of Tink's templates, as raw bytes and as Tink's primitive."""
+    handle = tink_handle(template)
     import tink
     from tink import secret_key_access, streaming_aead
     from tink.proto import aes_gcm_hkdf_streaming_pb2, tink_pb2
 
-    streaming_aead.register()
-    template = streaming_aead.streaming_aead_key_templates.AES256_GCM_HKDF_1MB
-    handle = tink.new_keyset_handle(template)
     serialized = tink.proto_keyset_format.serialize(handle, secret_key_access.TOKEN)
     value = tink_pb2.Keyset.FromString(serialized).key[0].key_data.value
     key = aes_gcm_hkdf_streaming_pb2.AesGcmHkdfStreamingKey.FromString(value).key_value
     return key, handle.primitive(streaming_aead.StreamingAead)
+
+
+def flip(sealed, at):
+    return sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :]
+
+
+class Pipe(io.RawIOBase):
+    """Can't seek, and gives its data in pieces that fit no boundary."""
+
+    def __init__(self, data):
+        self.source = io.BytesIO(data)
+
+    def readable(self):
+        return True
+
+    def readinto(self, out):
+        return self.source.readinto(memoryview(out)[:65521])

@@ -123,5 +123,3 @@ def test_tensors_keep_their_values(auto, dtype):
     assert torch.equal(tensor, original)
     with pytest.raises(ValueError, match="contiguous"):
         gcm.encrypt(tensor.T, NONCE)
-    with pytest.raises(TypeError, match=r"\.numpy\(\)"):
-        gcm.encrypt(tensor.cpu(), NONCE)

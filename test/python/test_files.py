@@ -7,11 +7,14 @@ import itertools
 import mmap
 import os
 import random
+import threading
+import zipfile
 
 import pytest
-from python.helpers import FIRST, KEY, LATER, reader, seal, tink_primitive
+from python.helpers import FIRST, KEY, LATER, Pipe, flip, reader, seal, tink_primitive
 
 import gpucrypt
+from gpucrypt._threads import cores_in_quota
 from support.ciphers import MIB, assert_same, pattern
 
 SIZES = [
@@ -110,10 +113,6 @@ def test_what_is_no_binary_file_is_refused_at_once(cpu, kind):
         kind(seal(cpu, b""), KEY, provider=cpu)
 
 
-def flip(sealed, at):
-    return sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :]
-
-
 DAMAGE = {
     "header length": lambda s: flip(s, 0),
     "salt": lambda s: flip(s, 1),
@@ -147,6 +146,14 @@ def test_damage_raises_and_gives_no_unauthenticated_byte(request, cpu, backend, 
         for chunk in reader(provider, sealed, batch=1).chunks():
             chunks.append(chunk)
     assert data.startswith(b"".join(chunks))
+    chunks.clear()
+    with (
+        pytest.raises(gpucrypt.AuthenticationError),
+        gpucrypt.open(Pipe(sealed), "rb", KEY, provider=provider) as pipe,
+    ):
+        while chunk := pipe.read1():
+            chunks.append(chunk)
+    assert data.startswith(b"".join(chunks))
 
 
 def test_a_bad_segment_fails_every_time_and_spares_the_rest(cpu):
@@ -170,6 +177,8 @@ def test_fuzzed_files_are_all_refused(cpu):
         if changed != sealed:
             with pytest.raises(gpucrypt.AuthenticationError):
                 reader(cpu, changed)
+            with pytest.raises(gpucrypt.AuthenticationError):
+                gpucrypt.open(Pipe(changed), "rb", KEY, provider=cpu)
 
 
 def test_wrong_key_or_associated_data_fails_at_opening(cpu):
@@ -177,6 +186,90 @@ def test_wrong_key_or_associated_data_fails_at_opening(cpu):
     for key, associated in ((bytes(32), b"one"), (KEY, b"two"), (KEY, b"")):
         with pytest.raises(gpucrypt.AuthenticationError, match="key or the associated data"):
             gpucrypt.EncryptedReader(io.BytesIO(sealed), key, associated, provider=cpu)
+
+
+@pytest.mark.parametrize("kind", [io.BytesIO, Pipe])
+def test_the_likely_cause_comes_first(cpu, kind):
+    sealed = seal(cpu, bytes(3 * MIB))
+    for contents, key, message in (
+        (sealed, bytes(32), "^the key or the associated data is wrong"),
+        (sealed[:-1], KEY, f"^the file was cut short or changed: bytes {FIRST + 2 * LATER} to"),
+        (sealed[: 2 * MIB + 3], KEY, "^the file was cut short"),
+        (flip(sealed, 2 * MIB), KEY, f"^the file was changed: bytes {FIRST + LATER} to"),
+        (b"\x18" + sealed[1:], KEY, "^the key is wrong.*AES-128"),
+        (b"Salted__" + bytes(64), KEY, "gpucrypt enc -d"),
+    ):
+        with pytest.raises(gpucrypt.AuthenticationError, match=message):
+            gpucrypt.open(kind(contents), "rb", key, provider=cpu).read()
+
+
+def test_a_seek_before_the_start_fails_as_in_a_plain_file(cpu):
+    empty = io.BytesIO()
+    zipfile.ZipFile(empty, "w").close()
+    file = reader(cpu, seal(cpu, empty.getvalue()))
+    assert zipfile.ZipFile(file).namelist() == []
+    with pytest.raises(OSError, match="Errno 22"):
+        file.seek(-100, os.SEEK_END)
+
+
+def test_a_stream_may_follow_a_prefix(cpu, tmp_path):
+    data = pattern(FIRST + LATER + 5)
+    with (tmp_path / "file").open("w+b") as file:
+        file.write(b"wrapped key")
+        with gpucrypt.EncryptedWriter(file, KEY, provider=cpu) as writer:
+            writer.write(data)
+        for source in (file, tmp_path / "file", io.BytesIO((tmp_path / "file").read_bytes())):
+            with gpucrypt.EncryptedReader(source, KEY, offset=11, provider=cpu) as opened:
+                assert_same(opened.read(), data)
+        file.seek(11)
+        assert_same(gpucrypt.open(file, "rb", KEY, provider=cpu).read(), data)
+        for offset in (0, 1 << 40):
+            with pytest.raises(gpucrypt.AuthenticationError):
+                gpucrypt.EncryptedReader(file, KEY, offset=offset, provider=cpu)
+
+
+def test_threads_may_read_at_offsets_together(cpu):
+    data = pattern(FIRST + 3 * LATER)
+    file, results = reader(cpu, seal(cpu, data)), []
+
+    def read(rng):
+        for _ in range(20):
+            start, out = rng.randrange(len(data)), bytearray(rng.choice([9, 2 * MIB]))
+            count = file.readinto_at(start, out)
+            results.append(out[:count] == data[start : start + len(out)])
+
+    threads = [threading.Thread(target=read, args=(random.Random(seed),)) for seed in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert (results, file.tell()) == ([True] * 80, 0)
+
+
+def test_a_large_read_finishes_where_no_thread_can_start(cpu, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    data = pattern(5 * MIB)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert_same(reader(cpu, seal(cpu, data), batch=1, threads=4).read(), data)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "cores"),
+    [
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "250000 100000"}, 3),
+        ("0::/", {"cpu.max": "50000 100000"}, 1),
+        ("3:cpu,cpuacct:/x", {"cpu/cpu.cfs_quota_us": "200", "cpu/cpu.cfs_period_us": "100"}, 2),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"}, 16),
+    ],
+)
+def test_threads_keep_within_the_cpu_quota(tmp_path, groups, files, cores):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": f"9:memory:/m\n{groups}"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cores_in_quota(tmp_path) == cores
 
 
 def test_file_cut_while_open(cpu, tmp_path):
