@@ -1,5 +1,8 @@
 """AES and 3DES on NVIDIA GPUs, through libcrypto and the gpucrypt OpenSSL provider."""
 
+import importlib
+from types import ModuleType
+
 from gpucrypt._buffers import DeviceBuffer
 from gpucrypt._cipher import Cipher
 from gpucrypt._errors import AuthenticationError, Error
@@ -26,3 +29,10 @@ __all__ = [
     "default_provider",
     "load_key",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """The modules for models load on first use, since they need other packages."""
+    if name in ("safetensors", "transformers"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""PyTorch and CuPy on a real GPU."""
+"""PyTorch, CuPy and JAX on a real GPU."""
 
 import pytest
 from python.helpers import FIRST, KEY, LATER, NONCE, reader, seal
@@ -62,7 +62,34 @@ class CuPy:
         return array.get().tobytes()
 
 
-@pytest.fixture(params=[Torch, CuPy])
+class GenericTorch(Torch):
+    def __init__(self):
+        super().__init__()
+        self.stream = self.torch.Stream(device="cuda")
+
+    def current(self):
+        return self.stream
+
+
+class DLPackOnly(CuPy):
+    """CuPy's arrays without their array interface, so that nothing names their stream."""
+
+    class Array:
+        def __init__(self, array):
+            self.array = array
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    def zeros(self, size):
+        return self.Array(super().zeros(size))
+
+    def fill_late(self, array):
+        super().fill_late(array.array)
+
+    def read(self, array):
+        return super().read(array.array)
+
+
+@pytest.fixture(params=[Torch, GenericTorch, CuPy, DLPackOnly])
 def library(request, auto):
     """Loads every kernel first: loading one waits for the device, which would hide a race."""
     library = request.param()
@@ -112,14 +139,34 @@ def test_arrays_of_two_libraries_on_two_streams(auto, stock):
     assert_same(cupy.read(target), stock.crypt("AES-256-CTR", KEY, IV, b"\7" * MIB))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64"])
-def test_tensors_keep_their_values(auto, dtype):
-    torch = pytest.importorskip("torch")
-    original = (100 * torch.randn(33, 65, device="cuda")).to(getattr(torch, dtype))
-    tensor, gcm = original.clone(), gpucrypt.AesGcm(KEY, provider=auto)
-    tag = gcm.encrypt_into(tensor, tensor, NONCE)
-    assert not torch.equal(tensor, original)
-    gcm.decrypt_into(tensor, tensor, NONCE, tag)
-    assert torch.equal(tensor, original)
-    with pytest.raises(ValueError, match="contiguous"):
-        gcm.encrypt(tensor.T, NONCE)
+@pytest.mark.parametrize("dtype", ["f2", "c16", "?", "U3", "i4,i2"])
+def test_a_cupy_array_is_taken_whole(auto, dtype):
+    cupy = pytest.importorskip("cupy")
+    data, gcm = pattern(96), gpucrypt.AesGcm(KEY, provider=auto)
+    memory = cupy.asarray(bytearray(data), "u1").data
+    array = cupy.ndarray(96 // cupy.dtype(dtype).itemsize, dtype, memory)
+    assert gcm.encrypt(array, NONCE) == gcm.encrypt(data, NONCE)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float8_e4m3fn"])
+def test_a_pending_jax_result_is_computed_first(auto, cpu, monkeypatch, dtype):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    jax, numpy = pytest.importorskip("jax"), pytest.importorskip("numpy")
+
+    @jax.jit
+    def slow(matrix):
+        for _ in range(20):
+            matrix = jax.numpy.sin(matrix @ matrix)
+        return matrix[:64].astype(dtype)
+
+    gcm = gpucrypt.AesGcm(KEY, provider=auto)
+    gcm.encrypt(slow(jax.numpy.ones((8192, 8192))), NONCE)  # compiles, and starts the GPU
+    for value in (0.1, 0.2, 0.3):
+        result, before = slow(jax.numpy.full((8192, 8192), value)), auto.counters()["gpu_bytes"]
+        assert not result.is_ready()
+        sealed = gcm.encrypt(result, NONCE)
+        assert auto.counters()["gpu_bytes"] - before == result.nbytes
+        plain = gpucrypt.AesGcm(KEY, provider=cpu).decrypt(sealed, NONCE)
+        assert_same(plain, numpy.asarray(result).tobytes())
+    with pytest.raises(TypeError, match="read-only"):
+        gcm.encrypt_into(result, result, NONCE)

@@ -62,11 +62,16 @@ def test_shapes_and_strides(auto):
     data = pattern(96)
     for layout in (
         {"shape": (2, 3, 4), "typestr": "<f4"},
+        {"shape": (2, 3), "typestr": "<U4"},
+        {"shape": (12,), "typestr": "<M8[ns]"},
         {"shape": (6, 1, 8), "typestr": "<V2", "strides": (16, 999, 2), "stream": 1},
     ):
         assert cipher.encrypt(to_device(auto, data, **layout)) == cipher.encrypt(data)
     with pytest.raises(ValueError, match="contiguous"):
         cipher.encrypt(to_device(auto, data, shape=(6, 16), strides=(1, 6)))
+    for typestr in ("|O8", "|O", "|t8", "|V0", "bfloat16"):
+        with pytest.raises(TypeError, match="size of the array's type"):
+            cipher.encrypt(to_device(auto, data, typestr=typestr))
     with pytest.raises(ValueError, match="masked"):
         cipher.encrypt(to_device(auto, data, mask=object()))
     with pytest.raises(TypeError, match="read-only"):
@@ -119,6 +124,48 @@ def test_writes_a_file_from_device_memory(auto, cpu):
         for start, stop in itertools.pairwise((0, FIRST + 10, len(data))):
             file.write(Array(buffer, start, stop - start))
     assert_same(reader(cpu, sealed.getvalue()).read(), data)
+
+
+@pytest.mark.parametrize("size", [0, 5, FIRST + LATER + 99])
+def test_with_a_device_no_segment_is_ciphered_on_the_host(auto, cpu, size):
+    data, sealed = pattern(size), io.BytesIO()
+    array, cut = to_device(auto, data), size // 3
+    before = auto.counters()["cpu_bytes"]
+    with gpucrypt.EncryptedWriter(sealed, KEY, device=0, batch=1, provider=auto) as file:
+        file.write(data[:cut])
+        file.write(Array(array.buffer, cut, size - cut))
+        assert size < 99 or data[-50:] not in bytes(file._buffer)
+    out = to_device(auto, bytes(size - min(size, 3)))
+    with reader(auto, sealed.getvalue(), device=0) as file:
+        start = file.read(3)
+        file.readinto(out)
+    assert auto.counters()["cpu_bytes"] == before
+    assert_same(start + to_host(auto, out), data)
+    assert_same(reader(cpu, sealed.getvalue()).read(), data)
+
+
+@pytest.mark.standin
+def test_only_the_arrays_gpu_starts(monkeypatch):
+    script = """
+import ctypes, gpucrypt
+from python.helpers import *
+provider, standin = gpucrypt.default_provider(), ctypes.CDLL("libcuda.so.1")
+data = bytes(range(256)) * 9000
+file = reader(provider, seal(gpucrypt.Provider(backend="cpu"), data))
+array = Array(provider.device_buffer(len(data), device=2), 0, len(data))
+file.readinto(array)
+assert to_host(provider, array) == data
+seal(provider, array), seal(provider, array, device=2), provider.pinned_buffer(1, device=2)
+print(*(standin.standin_launches_on(device) > 0 for device in range(4)))
+try:
+    provider.device_buffer(1, device=4)
+except gpucrypt.Error as error:
+    print(error)
+"""
+    monkeypatch.setenv("STANDIN_DEVICES", "4")
+    started, refusal = run_python("-c", script, device="standin").stdout.decode().splitlines()
+    assert started == "False False True False"
+    assert "cannot allocate" in refusal and "4" in refusal
 
 
 def test_without_a_gpu_the_error_says_why(cpu):
@@ -181,6 +228,31 @@ def test_every_call_waits_for_the_callers_stream(auto, cpu, stream):
     file.readinto(array, stream=stream)
     stream.call("cuStreamSynchronize", stream.handle)
     assert to_host(auto, array) == pattern(300)[:256]
+
+
+class Pending:
+    """An array with DLPack alone, whose values reach only the stream that its consumer names."""
+
+    def __init__(self, late):
+        self.late, self.numpy = late, pytest.importorskip("numpy")
+
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream):
+        assert stream == self.late.handle.value
+        self.array = self.late.late_sevens()
+        address = self.array.__cuda_array_interface__["data"][0]
+        return self.numpy.frombuffer((ctypes.c_char * 256).from_address(address), "u4").__dlpack__()
+
+
+def test_dlpack_is_preferred_and_orders_the_stream(auto, stream):
+    gcm, array = gpucrypt.AesGcm(KEY, provider=auto), Pending(stream)
+    expected = gcm.encrypt(b"\7" * 256, NONCE)
+    assert gcm.encrypt(array, NONCE, stream=stream) == expected
+    stale = to_device(auto, bytes(256), stream=stream.handle.value)
+    array.__cuda_array_interface__ = stale.__cuda_array_interface__
+    assert gcm.encrypt(array, NONCE) == expected
 
 
 @pytest.mark.standin

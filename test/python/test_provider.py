@@ -1,11 +1,12 @@
 """Loading, options, and living in a Python process."""
 
+import pickle
 import re
 import sys
 import threading
 
 import pytest
-from python.helpers import KEY, run_python
+from python.helpers import KEY, NONCE, reader, run_python, seal
 
 import gpucrypt
 from support import paths
@@ -45,6 +46,34 @@ def test_counters_are_those_of_the_header(cpu):
     header = (paths.ROOT / "provider/include/gpucrypt.h").read_text()
     names = re.findall(r'GPUCRYPT_PARAM_\w+ "(\w+)"', header.partition("/* Texts")[0])
     assert list(cpu.counters()) == names
+
+
+def test_the_version_is_the_projects():
+    text = (paths.ROOT / "CMakeLists.txt").read_text()
+    assert gpucrypt.__version__ == re.search(r"gpucrypt\s+VERSION\s+([0-9.]+)", text)[1]
+
+
+def test_ciphers_pickle_into_another_process(cpu, tmp_path):
+    gcm = gpucrypt.AesGcm(KEY, provider=cpu)
+    ecb = gpucrypt.Cipher("AES-256-ECB", KEY, padding=False, provider=cpu)
+    expected = [gcm.encrypt(b"data", NONCE).hex(), ecb.encrypt(bytes(16)).hex(), "cpu"]
+    (tmp_path / "pickle").write_bytes(pickle.dumps((gcm, ecb, cpu)))
+    script = """
+import gpucrypt, pickle, sys
+gcm, ecb, provider = pickle.load(open(sys.argv[1], "rb"))
+print(gcm.encrypt(b"data", bytes(range(12))).hex(), ecb.encrypt(bytes(16)).hex())
+print(provider.options()["backend"])
+assert pickle.loads(pickle.dumps(provider)) is provider
+assert pickle.loads(pickle.dumps(gpucrypt.default_provider())) is gpucrypt.default_provider()
+"""
+    assert run_python("-c", script, tmp_path / "pickle").stdout.decode().split() == expected
+
+
+def test_what_cannot_pickle_says_why(cpu, auto):
+    with gpucrypt.EncryptedWriter("/dev/null", KEY, provider=cpu) as writer:
+        for value in (writer, reader(cpu, seal(cpu, b"")), auto.device_buffer(1)):
+            with pytest.raises(TypeError, match="can't be pickled"):
+                pickle.dumps(value)
 
 
 def test_the_gil_is_released(cpu):

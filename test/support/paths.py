@@ -11,6 +11,7 @@ MODULE = BUILD / "gpucrypt.so"
 COMMAND = BUILD / "gpucrypt"
 STANDIN = BUILD / "standin" / "libcuda.so.1"
 VECTORS = Path(os.environ.get("GPUCRYPT_VECTORS") or ROOT.parent / "shared" / "vectors")
+RELEASED = Path(os.environ.get("GPUCRYPT_RELEASED") or ROOT.parent / "shared" / "released")
 
 _prefix = os.environ.get("GPUCRYPT_OPENSSL_PREFIX")
 OPENSSL_PREFIX = Path(_prefix).resolve() if _prefix else None
