@@ -25,7 +25,12 @@ def test_no_route_answers_a_stranger(shared, owner):
     stranger.try_password("wrong")  # it now has a valid cookie and CSRF token
     for route in {*routes, "/missing"} - {"/sign-in"}:
         for method in ("GET", "HEAD"):
-            assert stranger.request(method, route).expect(303).headers["Location"] == "/sign-in"
+            reply = stranger.request(method, route, None, {"Accept": "text/html,*/*;q=0.8"})
+            assert reply.expect(303).headers["Location"] == "/sign-in"
+            stranger.request(method, route, None, {"Accept": "application/json"}).expect(403)
+            is_page = route in ("/", "/status")
+            for accept in ({}, {"Accept": "*/*"}):
+                stranger.request(method, route, None, accept).expect(303 if is_page else 403)
         for method in ("POST", "PUT", "DELETE", "OPTIONS"):
             stranger.request(method, route, b"", {"X-File-Name": "x"}).expect(403)
     assert owner.request("GET", path).body == b"private"

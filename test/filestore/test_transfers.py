@@ -46,6 +46,22 @@ def test_upload_list_download_delete(shared, owner, size):
     assert (shared.stored(), shared.stored("pending")) == (before, [])
 
 
+def test_a_form_is_not_taken_for_the_file_in_it(owner):
+    body = b'--x\r\nContent-Disposition: form-data; name="f"\r\n\r\nfile\r\n--x--\r\n'
+    listing = owner.get_json("/")
+
+    def upload(content_type):
+        headers = {"X-File-Name": "f", "Content-Type": f"{content_type}; boundary=x"}
+        return owner.request("POST", "/files", body, headers)
+
+    for content_type in ("multipart/form-data", "Multipart/Form-Data"):
+        assert b"--data-binary" in upload(content_type).expect(415).body
+    assert owner.get_json("/") == listing
+    for content_type in ("application/octet-stream", "multipart/related"):
+        path = upload(content_type).expect(201).headers["Location"]
+        assert owner.request("GET", path).body == body
+
+
 def test_ranges(owner):
     size = 2 * MIB + 10
     data = pattern(size)
@@ -117,7 +133,7 @@ def test_an_upload_past_the_limit_is_refused_before_its_body(owner):
 
 
 @pytest.mark.parametrize(
-    "kind", ["multipart/form-data; boundary=b", "application/x-www-form-urlencoded"]
+    "kind", ["multipart/mixed; boundary=b", "application/x-www-form-urlencoded"]
 )
 def test_no_plaintext_reaches_the_disk(shared, owner, kind):
     """Looks, in the middle of an upload and after it, at the store and at every open file."""

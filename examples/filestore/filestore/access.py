@@ -22,7 +22,7 @@ def guard(app: Flask, accounts: Accounts) -> None:
         g.signed_in = "token" in session and accounts.is_signed_in(session["token"])
         is_reading = request.method in ("GET", "HEAD")
         if not g.signed_in and request.endpoint != "sign_in":
-            if is_reading:
+            if is_reading and _expects_a_page():
                 return redirect(url_for("sign_in"), 303)
             raise Forbidden("You are signed out. Sign in again.")
         if not is_reading:
@@ -49,6 +49,15 @@ def guard(app: Flask, accounts: Accounts) -> None:
         accounts.sign_out(session["token"])
         session.clear()
         return redirect(url_for("sign_in"), 303)
+
+
+def _expects_a_page() -> bool:
+    """A script would take the sign-in page for the file or the JSON that it asked for."""
+    accepted = request.accept_mimetypes
+    if any(name == "text/html" and quality > 0 for name, quality in accepted):
+        return True
+    wants_json = accepted.best_match(["text/html", "application/json"]) == "application/json"
+    return request.endpoint in ("list_files", "status") and not wants_json
 
 
 def _csrf_token() -> str:

@@ -54,6 +54,11 @@ def _add_file_routes(app: Flask, store: Store, upload_limit: int) -> None:
 
     @app.post("/files")
     def upload() -> ResponseReturnValue:
+        if request.mimetype == "multipart/form-data":
+            raise http.UnsupportedMediaType(
+                "The body must be the file itself, not a form: use curl's --data-binary, not -F. "
+                "To store a form as it is, send it as application/octet-stream."
+            )
         size = request.content_length
         if size is None:
             raise http.LengthRequired("An upload must state its Content-Length.")
