@@ -59,7 +59,7 @@ if(GPUCRYPT_CLI)
 endif()
 
 if(GPUCRYPT_TESTS)
-  foreach(folder examples test/circuits test/leaky test/robustness test/standin)
+  foreach(folder examples test/circuits test/cpu test/leaky test/robustness test/standin)
     add_subdirectory(${folder})
   endforeach()
 endif()

@@ -1,6 +1,5 @@
 add_library(
   gpucrypt_provider OBJECT
-  cpu/des_portable.cpp
   cpu/des_width.cpp
   cpu/gcm.cpp
   cpu/key.cpp
@@ -37,11 +36,8 @@ target_compile_options(gpucrypt_provider PRIVATE -fvisibility=hidden -ffunction-
 set_source_files_properties(module/provider_params.cpp
                             PROPERTIES COMPILE_DEFINITIONS GPUCRYPT_VERSION="${PROJECT_VERSION}")
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(gpucrypt_provider PRIVATE cpu/des_avx2.cpp cpu/des_avx512.cpp)
-  set_source_files_properties(cpu/des_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
-  set_source_files_properties(cpu/des_avx512.cpp PROPERTIES COMPILE_OPTIONS -mavx512f)
-endif()
+add_subdirectory(cpu)
+target_link_libraries(gpucrypt_provider PUBLIC gpucrypt_cpu)
 
 if(GPUCRYPT_FATBIN)
   add_custom_command(

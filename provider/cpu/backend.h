@@ -19,7 +19,7 @@ struct State {
 // Room for a key in a back end's own form. It belongs to one thread, so a back end may fill in
 // parts of it when they are first needed.
 struct alignas(16) Schedule {
-  uint8_t bytes[768];
+  uint8_t bytes[1024];
 };
 
 struct Backend {

@@ -18,9 +18,9 @@ struct DesWidth {
                 uint8_t* out, size_t size);
 };
 
-extern const DesWidth kDesAvx512;
-extern const DesWidth kDesAvx2;
-extern const DesWidth kDesPortable;
+extern const DesWidth kDesWidthAvx512;
+extern const DesWidth kDesWidthAvx2;
+extern const DesWidth kDesWidthPortable;
 
 // Those that this CPU can run, widest first.
 std::span<const DesWidth* const> supported_des_widths();

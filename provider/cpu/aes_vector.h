@@ -1,0 +1,412 @@
+// AES in every mode, on vectors of `Width` blocks. Each width is compiled in a file of its own.
+//
+// No branch or address depends on the key or the data. Secrets stay in registers, which are zeroed
+// on return; test/cpu checks that the compiler spills none.
+#pragma once
+
+#include <cstring>
+
+#include "provider/cpu/aes_round_keys.h"
+#include "provider/cpu/backend_rows.h"
+#include "provider/cpu/ghash_vector.h"
+
+namespace gpucrypt::cpu {
+
+template <size_t Width>
+class VectorAes {
+ public:
+  static constexpr Implementation implementation(const char* name) {
+    return {name, backend_for<VectorAes>, bytes_per_microsecond};
+  }
+
+  template <class Row>
+  static constexpr Backend backend() {
+    Backend functions = {set_key<Row::kForward, Row::kHashes>, clear_key<Row::kHashes>, nullptr,
+                         Row::kStream ? encrypt_block : nullptr, Row::kHashes ? hash : nullptr};
+    if constexpr (Row::kSerial) {
+      functions.crypt = crypt_serial<Row>;
+    } else {
+      functions.crypt = crypt_parallel<Row>;
+    }
+    return functions;
+  }
+
+ private:
+  using One = Simd<1>;
+  using Wide = Simd<Width>;
+  using Ghash = GhashKey<Width>;
+  using Batch = typename Ghash::Batch;
+
+  static constexpr size_t kVectorBytes = Width * kAesBlockBytes;
+  // A group is the vectors that go through the rounds together. Eight keep two AES units busy, but
+  // beside GHASH they need the 32 registers of AVX-512.
+  static constexpr size_t kGroup = 8;
+  static constexpr size_t kHashedGroup = Width == 4 ? 8 : 4;
+
+  struct __attribute__((may_alias)) Key {
+    AesRoundKeys rounds;
+    Ghash ghash;
+  };
+  static_assert(sizeof(Key) <= sizeof(Schedule) && alignof(Key) <= alignof(Schedule));
+
+  static GPUCRYPT_INLINE Key& key_in(Schedule& schedule) {
+    return reinterpret_cast<Key&>(schedule);
+  }
+
+  static size_t bytes_per_microsecond(Operation operation) {
+    const size_t for_one_round = operation.is_serial() ? 16'000 : 50'000 * Width;
+    return for_one_round / size_t(operation.aes_rounds() + (operation.is_authenticated() ? 6 : 0));
+  }
+
+  template <bool Forward, bool Hashes>
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void set_key(Schedule& schedule, Operation /*operation*/, const uint8_t* bytes,
+                      size_t size) {
+    Key& key = key_in(schedule);
+    key.rounds.expand(bytes, size);
+    if constexpr (!Forward) {
+      key.rounds.invert();
+    }
+    if constexpr (Hashes) {
+      key.ghash.set(key.rounds.encrypt(__m128i{}));
+    }
+  }
+
+  template <bool Hashes>
+  static void clear_key(Schedule& schedule) noexcept {
+    GPUCRYPT_UNROLL
+    for (size_t at = 0; at < (Hashes ? sizeof(Key) : sizeof(AesRoundKeys)); at += kVectorBytes) {
+      Wide::store(schedule.bytes + at, typename Wide::Vector{});
+    }
+  }
+
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void encrypt_block(Schedule& schedule, const Block& in, Block& out) {
+    One::store(&out, key_in(schedule).rounds.encrypt(One::load(&in)));
+  }
+
+  // Serial modes. Only the rounds lie on the path from one block to the next, because all the XORs
+  // between two blocks are merged into the key of the last round.
+  template <class Row>
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void crypt_serial(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out,
+                           size_t size) {
+    const AesRoundKeys& keys = key_in(schedule).rounds;
+    // What the rounds take is the previous output, XORed with this.
+    const auto whitening = [&](size_t at) {
+      return Row::kStream ? keys.first() : keys.first() ^ One::load(in + at);
+    };
+    __m128i next_whitening = whitening(0);
+    settle(next_whitening);
+    __m128i block = One::load(&state.iv) ^ next_whitening;
+    for (size_t at = 0;; at += kAesBlockBytes) {
+      block = keys.encrypt_middle(block);
+      const __m128i last_key = Row::kStream ? keys.last() ^ One::load(in + at) : keys.last();
+      const __m128i output = One::encrypt_last(block, last_key);
+      One::store(out + at, output);
+      if (at + kAesBlockBytes == size) {
+        One::store(&state.iv, output);
+        return;
+      }
+      block = One::encrypt_last(block, last_key ^ whitening(at + kAesBlockBytes));
+    }
+  }
+
+  // A parallel mode on its way through a buffer.
+  template <class Row>
+  class Walk {
+   public:
+    GPUCRYPT_INLINE Walk(const AesRoundKeys& keys, const Block& iv, const uint8_t* in, uint8_t* out)
+        : keys_(keys), in_(in), out_(out) {
+      if constexpr (Row::kCounts) {
+        counter_ = reverse_bytes<One>(One::load(&iv));
+      } else if constexpr (Row::kChainsInput) {
+        previous_ = One::load(&iv);
+      }
+    }
+
+    GPUCRYPT_INLINE void save(Block& iv) const {
+      if constexpr (Row::kCounts) {
+        One::store(&iv, reverse_bytes<One>(counter_));
+      } else if constexpr (Row::kChainsInput) {
+        One::store(&iv, previous_);
+      }
+    }
+
+    GPUCRYPT_INLINE const uint8_t* in() const { return in_; }
+    GPUCRYPT_INLINE const uint8_t* out() const { return out_; }
+
+    // Ciphers `Count` vectors of `Blocks` blocks. It reads all that it needs before it writes.
+    template <size_t Blocks, size_t Count, class Meanwhile>
+    GPUCRYPT_INLINE void step(Meanwhile meanwhile) {
+      using S = Simd<Blocks>;
+      using Vector = typename S::Vector;
+      // Keeps round keys from being held across steps, for which there aren't enough registers.
+      asm volatile("" ::: "memory");
+      Vector vectors[Count];
+      Vector counters = S::add32(S::repeat(counter_), S::indices());
+      const Vector first_key = S::repeat(keys_.first());
+      GPUCRYPT_UNROLL
+      for (size_t i = 0; i < Count; ++i) {
+        if constexpr (Row::kCounts) {
+          vectors[i] = reverse_bytes<S>(counters) ^ first_key;
+          counters = S::add32(counters, S::repeat(__m128i{Blocks, 0}));
+        } else {
+          vectors[i] = (Row::kStream ? previous_input<S>(i) : input<S>(i)) ^ first_key;
+        }
+      }
+      counter_ = One::add32(counter_, __m128i{Blocks * Count, 0});
+      keys_.run_middle_rounds<S, Row::kForward>(vectors, meanwhile);
+      asm volatile("" ::: "memory");
+      const Vector last_key = S::repeat(keys_.last());
+      GPUCRYPT_UNROLL
+      for (size_t i = 0; i < Count; ++i) {
+        const Vector key = last_key ^ mask<S>(i);
+        vectors[i] =
+            Row::kForward ? S::encrypt_last(vectors[i], key) : S::decrypt_last(vectors[i], key);
+      }
+      in_ += Count * sizeof(Vector);
+      if constexpr (Row::kChainsInput) {
+        previous_ = One::load(in_ - kAesBlockBytes);
+      }
+      GPUCRYPT_UNROLL
+      for (const Vector& vector : vectors) {
+        S::store(out_, vector);
+        out_ += sizeof(Vector);
+      }
+    }
+
+    template <size_t Blocks, size_t Count>
+    GPUCRYPT_INLINE void step() {
+      step<Blocks, Count>([](int /*round*/) {});
+    }
+
+    // Less than a group. The steps don't depend on each other, so the CPU overlaps them.
+    GPUCRYPT_INLINE void finish(size_t size) {
+      if ((size & 4 * kVectorBytes) != 0) {
+        step<Width, 4>();
+      }
+      if ((size & 2 * kVectorBytes) != 0) {
+        step<Width, 2>();
+      }
+      if ((size & kVectorBytes) != 0) {
+        step<Width, 1>();
+      }
+      if constexpr (Width > 2) {
+        if ((size & 2 * kAesBlockBytes) != 0) {
+          step<2, 1>();
+        }
+      }
+      if (Width > 1 && (size & kAesBlockBytes) != 0) {
+        step<1, 1>();
+      }
+    }
+
+   private:
+    template <class S>
+    GPUCRYPT_INLINE auto input(size_t i) const {
+      return S::load(in_ + i * sizeof(typename S::Vector));
+    }
+
+    template <class S>
+    GPUCRYPT_INLINE auto previous_input(size_t i) const {
+      return i == 0 ? S::shift_in(previous_, input<S>(0))
+                    : S::load(in_ + i * sizeof(typename S::Vector) - kAesBlockBytes);
+    }
+
+    template <class S>
+    GPUCRYPT_INLINE typename S::Vector mask(size_t i) const {
+      if constexpr (Row::kStream) {
+        return input<S>(i);
+      } else if constexpr (Row::kChainsInput) {
+        return previous_input<S>(i);
+      }
+      return typename S::Vector{};
+    }
+
+    const AesRoundKeys& keys_;
+    const uint8_t* in_;
+    uint8_t* out_;
+    __m128i counter_{};   // with its bytes reversed; only its lowest 32 bits count
+    __m128i previous_{};  // the block of input before in_, which may have been overwritten
+  };
+
+  template <class Row>
+  static void crypt_parallel(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out,
+                             size_t size) {
+    if constexpr (Row::kCounts128) {
+      if (size / kAesBlockBytes >= blocks_until_carry(state.iv)) [[unlikely]] {
+        return crypt_with_carries<Row>(schedule, state, in, out, size);
+      }
+    }
+    if (size == kAesBlockBytes) {
+      crypt_one<Row>(schedule, state, in, out);
+    } else {
+      crypt_many<Row>(schedule, state, in, out, size);
+    }
+  }
+
+  static GPUCRYPT_INLINE uint64_t blocks_until_carry(const Block& counter) {
+    return (uint64_t{1} << 32) - swap_bytes(counter.word[3]);
+  }
+
+  // Vectors count in 32 bits, so a longer counter stops at each carry. The counter is no secret.
+  template <class Row>
+  __attribute__((cold, noinline)) static void crypt_with_carries(Schedule& schedule, State& state,
+                                                                 const uint8_t* in, uint8_t* out,
+                                                                 size_t size) {
+    for (size_t done = 0, part = 0; done < size; done += part) {
+      const size_t until_carry = blocks_until_carry(state.iv) * kAesBlockBytes;
+      part = size - done < until_carry ? size - done : until_carry;
+      crypt_many<Row>(schedule, state, in + done, out + done, part);
+      for (int i = 2; i >= 0 && state.iv.word[i + 1] == 0; --i) {
+        state.iv.word[i] = swap_bytes(swap_bytes(state.iv.word[i]) + 1);
+      }
+    }
+  }
+
+  template <class Row>
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void crypt_one(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out) {
+    const Key& key = key_in(schedule);
+    const __m128i input = One::load(in);
+    Walk<Row> walk(key.rounds, state.iv, in, out);
+    walk.template step<1, 1>();
+    walk.save(state.iv);
+    if constexpr (Row::kHashes) {
+      const __m128i ciphertext = Row::kEncrypts ? One::load(out) : input;
+      store_hash(state.hash, key.ghash.hash_block(load_hash(state.hash), ciphertext));
+    }
+  }
+
+  template <class Row>
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void crypt_many(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out,
+                         size_t size) {
+    const Key& key = key_in(schedule);
+    Walk<Row> walk(key.rounds, state.iv, in, out);
+    if constexpr (!Row::kHashes) {
+      for (; size >= kGroup * kVectorBytes; size -= kGroup * kVectorBytes) {
+        walk.template step<Width, kGroup>();
+      }
+      walk.finish(size);
+    } else if constexpr (Row::kEncrypts) {
+      store_hash(state.hash, encrypt_and_hash(walk, key.ghash, load_hash(state.hash), size));
+    } else {
+      store_hash(state.hash, hash_and_decrypt(walk, key.ghash, load_hash(state.hash), size));
+    }
+    walk.save(state.iv);
+  }
+
+  // Ciphers a batch while it hashes the one at `hashed`, which may be the input that it overwrites.
+  template <class Row>
+  static GPUCRYPT_INLINE __m128i stitch(Walk<Row>& walk, const Ghash& ghash, __m128i hash,
+                                        const uint8_t* hashed) {
+    constexpr size_t kPairsInGroup = kHashedGroup / 2;
+    Batch batch(ghash, hash, hashed);
+    GPUCRYPT_UNROLL
+    for (size_t first_pair = 0; first_pair < Batch::kPairs; first_pair += kPairsInGroup) {
+      walk.template step<Width, kHashedGroup>([&](size_t round) __attribute__((always_inline)) {
+        if (round % 2 == 0 && round / 2 < kPairsInGroup) {
+          batch.add_pair(first_pair + round / 2);
+        } else if (round == 8 && first_pair + kPairsInGroup == Batch::kPairs) {
+          hash = batch.finish();
+          settle(hash);
+        }
+      });
+    }
+    return hash;
+  }
+
+  // The hash runs one batch behind the cipher.
+  template <class Row>
+  static GPUCRYPT_INLINE __m128i encrypt_and_hash(Walk<Row>& walk, const Ghash& ghash, __m128i hash,
+                                                  size_t size) {
+    const bool has_batch = size >= Ghash::kBatchBytes;
+    if (has_batch) {
+      walk.template step<Width, Ghash::kBatchVectors>();
+      for (size -= Ghash::kBatchBytes; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes) {
+        hash = stitch(walk, ghash, hash, walk.out() - Ghash::kBatchBytes);
+      }
+    }
+    const uint8_t* rest = walk.out();
+    walk.finish(size);
+    if (has_batch) {
+      hash = ghash.hash_batch(hash, rest - Ghash::kBatchBytes);
+    }
+    return size == 0 ? hash : ghash.hash_blocks(hash, rest, size);
+  }
+
+  template <class Row>
+  static GPUCRYPT_INLINE __m128i hash_and_decrypt(Walk<Row>& walk, const Ghash& ghash, __m128i hash,
+                                                  size_t size) {
+    for (; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes) {
+      hash = stitch(walk, ghash, hash, walk.in());
+    }
+    if (size != 0) {
+      hash = ghash.hash_blocks(hash, walk.in(), size);
+      walk.finish(size);
+    }
+    return hash;
+  }
+
+  static GPUCRYPT_INLINE __m128i load_hash(const Block& hash) {
+    return reverse_bytes<One>(One::load(&hash));
+  }
+
+  static GPUCRYPT_INLINE void store_hash(Block& to, __m128i hash) {
+    One::store(&to, reverse_bytes<One>(hash));
+  }
+
+  static void hash(Schedule& schedule, Block& state, const uint8_t* data, size_t size) {
+    if (size <= kAesBlockBytes) {
+      hash_one(schedule, state, data, size);
+    } else {
+      hash_many(schedule, state, data, size);
+    }
+  }
+
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void hash_one(Schedule& schedule, Block& state, const uint8_t* data, size_t size) {
+    store_hash(state, key_in(schedule).ghash.hash_block(load_hash(state), load_padded(data, size)));
+  }
+
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void hash_many(Schedule& schedule, Block& state, const uint8_t* data, size_t size) {
+    const Ghash& ghash = key_in(schedule).ghash;
+    __m128i hash = load_hash(state);
+    for (; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes, data += Ghash::kBatchBytes) {
+      asm volatile("" ::: "memory");
+      hash = ghash.hash_batch(hash, data);
+    }
+    const size_t whole = size - size % kAesBlockBytes;
+    if (whole != 0) {
+      hash = ghash.hash_blocks(hash, data, whole);
+    }
+    if (whole != size) {
+      hash = ghash.hash_block(hash, load_padded(data + whole, size - whole));
+    }
+    store_hash(state, hash);
+  }
+
+  // From 1 to 16 bytes, followed by zeros. It reads nothing beyond them.
+  static GPUCRYPT_INLINE __m128i load_padded(const uint8_t* data, size_t size) {
+    const auto read = [data]<class Word>(Word word, size_t at) {
+      std::memcpy(&word, data + at, sizeof(word));
+      return uint64_t{word};
+    };
+    uint64_t low = 0;
+    uint64_t high = 0;
+    if (size > 8) {
+      low = read(uint64_t{}, 0);
+      high = read(uint64_t{}, size - 8) >> 8 * (16 - size);
+    } else if (size >= 4) {
+      low = read(uint32_t{}, 0) | read(uint32_t{}, size - 4) << 8 * (size - 4);
+    } else {
+      low = data[0] | data[size / 2] << 8 * (size / 2) | data[size - 1] << 8 * (size - 1);
+    }
+    return _mm_set_epi64x(int64_t(high), int64_t(low));
+  }
+};
+
+}  // namespace gpucrypt::cpu
