@@ -1,13 +1,18 @@
 add_library(
   gpucrypt_cuda OBJECT
-  launch/pipeline.cpp
+  launch/caller_stream.cpp
+  launch/slot_transport.cpp
+  launch/table.cpp
   runtime/context.cpp
   runtime/device.cpp
   runtime/driver.cpp
   runtime/gpus.cpp
   runtime/kernel_set.cpp
+  runtime/lent_buffers.cpp
+  runtime/pointers.cpp
   runtime/resources.cpp
-  runtime/self_test.cpp)
+  runtime/self_test.cpp
+  runtime/slot_pool.cpp)
 target_link_libraries(gpucrypt_cuda PRIVATE gpucrypt_options gpucrypt_cuda_headers)
 target_link_libraries(gpucrypt_cuda PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(gpucrypt_cuda PRIVATE -fvisibility=hidden -ffunction-sections)

@@ -29,7 +29,8 @@ struct Settings {
   std::vector<int> devices;  // empty for all
   size_t pinned_memory = size_t{256} << 20;
   size_t chunk_size = size_t{4} << 20;
-  unsigned block_size = 0;  // the most threads in a block; 0 for all that fit
+  unsigned block_size = 0;     // the most threads in a block; 0 for all that fit
+  bool constant_time = false;  // also for data that stays on the device, where it costs speed
 };
 
 constexpr int kAnyDevice = -1;
@@ -43,6 +44,7 @@ struct Location {
   int device = kAnyDevice;
   uintptr_t begin = 0;
   uintptr_t end = 0;
+  bool may_continue = false;  // a reservation of addresses, whose buffer may run on into the next
 };
 
 // Where all the inputs of some pieces lie, or all their outputs.
@@ -84,8 +86,8 @@ struct Room {
   size_t keys = SIZE_MAX;  // the first piece's, and one more each time that the key changes
 };
 
-// A stream with a pinned buffer and two device buffers: room for one launch in flight. A slot that
-// throws has taken its device out of use, and has stopped touching the caller's memory.
+// A stream with a pinned buffer and a device buffer: room for one launch in flight. A slot that
+// throws has stopped touching the caller's memory, and has told its device.
 class Slot {
  public:
   // Somewhere to keep a launch's pieces, which stays warm from one lease to the next.
@@ -108,6 +110,9 @@ struct ReleaseSlot {
 };
 using SlotLease = std::unique_ptr<Slot, ReleaseSlot>;
 
+// The best of the states of the process's GPUs.
+enum class Availability : uint8_t { unavailable, asleep, starting, ready };
+
 // The GPUs of this process. Thread-safe.
 class Gpus {
  public:
@@ -115,26 +120,33 @@ class Gpus {
   // Only for one that has started nothing.
   virtual ~Gpus() = default;
 
-  // Loads the driver, so that locate() can be trusted, but starts no device.
+  // These five only read memory: no lock, no system call.
+  virtual Availability availability() const = 0;
+  virtual size_t ready_count() const = 0;
+  virtual size_t pinned_bytes() const = 0;
+  // Whether open() would have nothing to do.
+  virtual bool is_open(int device) const = 0;
+  // Whether a device, or any, is yet to be tried, or failed for a passing cause some time ago.
+  virtual bool is_worth_opening(int device) const = 0;
+
+  // Loads the driver, but starts no device.
   virtual void list() = 0;
   // Starts and tests one device or all. Throws if none of them is usable, or else returns what was
   // wrong with the others.
   virtual std::string open(int device) = 0;
-  virtual bool is_open(int device) const = 0;
   // The devices on which the host program has already started CUDA.
   virtual std::vector<int> started_by_host() = 0;
-  virtual size_t ready_count() const = 0;
   virtual std::string describe_devices() = 0;
   virtual std::string driver_version() = 0;
-  // Never starts CUDA: where nobody has, all memory is ordinary.
+
+  // Never starts CUDA: where nobody has, or where it can't be used, all memory is ordinary.
   virtual Location locate(const void* address) = 0;
-  // The same, but for a few milliseconds it may still call newly pinned memory ordinary.
+  // A cheaper hint, which for some milliseconds may still call newly pinned memory ordinary.
   virtual Location locate_host_memory(const void* address) = 0;
 
   virtual Room room(const Work& work) const = 0;
   // Empty if every slot is busy and `wait` is false. Never wait while holding a slot.
   virtual SlotLease acquire(int device, bool wait) = 0;
-  virtual size_t pinned_bytes() const = 0;
   // Wipes the slots that have been idle for so long. Returns whether any other holds secrets.
   virtual bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept = 0;
   // Wipes the slots that may hold that owner's secrets, or with kSeveralOwners, anyone's.
@@ -145,6 +157,7 @@ class Gpus {
   virtual void copy(int device, void* to, const void* from, size_t size) = 0;
   virtual void zero(int device, void* address, size_t size) = 0;
   virtual void* allocate(int device, Memory memory, size_t size) = 0;
+  // First waits for the work that is queued on the GPUs that can reach the buffer.
   virtual void deallocate(void* buffer) noexcept = 0;
 };
 

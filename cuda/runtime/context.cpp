@@ -3,15 +3,64 @@
 #include <array>
 
 namespace gpucrypt::gpu {
+namespace {
 
-Context::Scope::Scope(const Context& context) {
-  // The host's cudaDeviceReset() leaves our streams dangling, and gives the context a new identity.
-  unsigned long long id = 0;
-  GPUCRYPT_CUDA(cuCtxGetId, context.handle_, &id);
-  if (id != context.id_) {
-    throw Error("the host program has reset the device");
+CUdevice device_at(int index) {
+  CUdevice device = 0;
+  GPUCRYPT_CUDA(cuDeviceGet, &device, index);
+  return device;
+}
+
+std::string describe(CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    GPUCRYPT_CUDA(cuDeviceGetAttribute, &value, which, device);
+    return std::to_string(value);
+  };
+  std::array<char, 256> name{};
+  GPUCRYPT_CUDA(cuDeviceGetName, name.data(), int(name.size()) - 1, device);
+  return std::string(name.data()) + ", compute capability " +
+         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + "." +
+         attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) + ", " +
+         attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) + " multiprocessors";
+}
+
+// What a driver says of kernels from a later toolkit than itself, or for later GPUs than this one.
+bool rejects_image(CUresult code) {
+  return code == CUDA_ERROR_INVALID_IMAGE || code == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+         code == CUDA_ERROR_INVALID_PTX || code == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+}
+
+std::string explain_rejected_image(const std::string& description) {
+  if (driver_version() < kOldestDriver) {
+    return "the NVIDIA driver supports only CUDA " + version_text(driver_version()) +
+           ", which is too old for these kernels; " + kDriverRemedy;
   }
-  GPUCRYPT_CUDA(cuCtxPushCurrent, context.handle_);
+  return "these kernels were not built for this GPU (" + description +
+         ") and driver; update the driver, or add the GPU to GPUCRYPT_CUDA_ARCHITECTURES";
+}
+
+}  // namespace
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  GPUCRYPT_CUDA(cuCtxGetCurrent, &context);
+  return context;
+}
+
+// cuCtxSynchronize() ruins every capture in the context. Freeing memory waits for the same work
+// and ruins none, so the first is left for when there is no byte to be had.
+void wait_for_current_context() {
+  CUdeviceptr byte = 0;
+  if (driver().cuMemAlloc(&byte, 1) == CUDA_SUCCESS) {
+    GPUCRYPT_CUDA(cuMemFree, byte);
+  } else {
+    check(driver().cuCtxSynchronize(), "cuCtxSynchronize");
+  }
+}
+
+CurrentContext::CurrentContext(CUcontext context) {
+  GPUCRYPT_CUDA(cuCtxPushCurrent, context);
   // Otherwise our calls would break a graph that another of the host's threads is capturing.
   const CUresult result = driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
   if (result != CUDA_SUCCESS) {
@@ -20,43 +69,50 @@ Context::Scope::Scope(const Context& context) {
   }
 }
 
-void Context::Scope::leave() noexcept {
+CurrentContext::~CurrentContext() {
   driver().cuThreadExchangeStreamCaptureMode(&capture_mode_);
   driver().cuCtxPopCurrent(nullptr);
 }
 
-Context::Context(int index, unsigned block_size) {
-  GPUCRYPT_CUDA(cuDeviceGet, &device_, index);
-  std::array<char, 256> name{};
-  GPUCRYPT_CUDA(cuDeviceGetName, name.data(), int(name.size()) - 1, device_);
-  description_ = std::string(name.data()) + ", compute capability " +
-                 std::to_string(attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)) + "." +
-                 std::to_string(attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)) + ", " +
-                 std::to_string(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)) +
-                 " multiprocessors";
+bool PrimaryContext::is_active(int index) {
+  unsigned flags = 0;
+  int active = 0;
+  GPUCRYPT_CUDA(cuDevicePrimaryCtxGetState, device_at(index), &flags, &active);
+  return active != 0;
+}
 
-  // The primary context is the one that a host's device pointers and streams belong to.
+PrimaryContext::PrimaryContext(int index) : device_(device_at(index)) {
   GPUCRYPT_CUDA(cuDevicePrimaryCtxRetain, &handle_, device_);
-  GPUCRYPT_CUDA(cuCtxGetId, handle_, &id_);
+}
+
+PrimaryContext::~PrimaryContext() { driver().cuDevicePrimaryCtxRelease(device_); }
+
+Context::Context(int index, unsigned block_size)
+    : description_(describe(device_at(index))), primary_(index) {
+  GPUCRYPT_CUDA(cuCtxGetId, handle(), &id_);
   const Scope scope(*this);
-  kernels_.emplace(device_, block_size);
-  GPUCRYPT_CUDA(cuStreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+  try {
+    kernels_.emplace(device(), block_size);
+  } catch (const DriverError& error) {
+    if (!rejects_image(error.code)) {
+      throw;
+    }
+    throw Error(explain_rejected_image(description_) + " (" + error.what() + ")");
+  }
 }
 
-int Context::attribute(CUdevice_attribute which) const {
-  int value = 0;
-  GPUCRYPT_CUDA(cuDeviceGetAttribute, &value, which, device_);
-  return value;
+Context::~Context() {
+  attempt([&] { kernels_.reset(); });
 }
 
-void Context::copy(void* to, const void* from, size_t size) const {
-  GPUCRYPT_CUDA(cuMemcpyAsync, device_address(to), device_address(from), size, stream_);
-  GPUCRYPT_CUDA(cuStreamSynchronize, stream_);
-}
-
-void Context::zero(void* address, size_t size) const {
-  GPUCRYPT_CUDA(cuMemsetD8Async, device_address(address), 0, size, stream_);
-  GPUCRYPT_CUDA(cuStreamSynchronize, stream_);
+// The host's cudaDeviceReset() leaves our streams dangling, and gives the context a new identity.
+CUcontext Context::checked_handle() const {
+  unsigned long long id = 0;
+  GPUCRYPT_CUDA(cuCtxGetId, handle(), &id);
+  if (id != id_) {
+    throw Error("the host program has reset the device");
+  }
+  return handle();
 }
 
 }  // namespace gpucrypt::gpu

@@ -1,4 +1,5 @@
-// One GPU's primary context, with our kernels loaded.
+// CUDA contexts: making one current without disturbing the host program, and the one of each GPU in
+// which our kernels are loaded.
 #pragma once
 
 #include <optional>
@@ -9,39 +10,78 @@
 
 namespace gpucrypt::gpu {
 
-class Context {
+// The calling thread's, or null.
+CUcontext current_context();
+// Waits for all the work queued in the current context, and leaves graph captures intact.
+void wait_for_current_context();
+
+// Makes a context current, and puts back whatever the host program had.
+class CurrentContext {
  public:
-  // Makes the context current, and puts back whatever the host program had.
-  class Scope {
-   public:
-    explicit Scope(const Context& context);
-    ~Scope() { leave(); }
-    Scope(const Scope&) = delete;
-    Scope& operator=(const Scope&) = delete;
-
-   private:
-    void leave() noexcept;
-
-    CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-  };
-
-  Context(int index, unsigned block_size);
-
-  const std::string& description() const { return description_; }
-
-  // These need a Scope.
-  const KernelSet& kernels() const { return *kernels_; }
-  void copy(void* to, const void* from, size_t size) const;
-  void zero(void* address, size_t size) const;
+  explicit CurrentContext(CUcontext context);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
 
  private:
-  int attribute(CUdevice_attribute which) const;
+  CUstreamCaptureMode capture_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
 
+// A reference to the context that the CUDA runtime uses too. The last reference frees its memory.
+class PrimaryContext {
+ public:
+  // Whether anyone has started that GPU's.
+  static bool is_active(int index);
+
+  explicit PrimaryContext(int index);
+  ~PrimaryContext();
+  PrimaryContext(const PrimaryContext&) = delete;
+  PrimaryContext& operator=(const PrimaryContext&) = delete;
+
+  CUdevice device() const { return device_; }
+  CUcontext handle() const { return handle_; }
+
+ private:
   CUdevice device_ = 0;
   CUcontext handle_ = nullptr;
+};
+
+// A GPU's primary context, with our kernels loaded.
+class Context {
+ public:
+  class Scope : CurrentContext {
+   public:
+    explicit Scope(const Context& context) : CurrentContext(context.checked_handle()) {}
+  };
+
+  // `block_size` is the most threads in a block, or 0 for all that fit.
+  Context(int index, unsigned block_size);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  CUdevice device() const { return primary_.device(); }
+  CUcontext handle() const { return primary_.handle(); }
+  const std::string& description() const { return description_; }
+  // Needs a Scope.
+  const KernelSet& kernels() const { return *kernels_; }
+
+  // Runs an action in a Scope. For clean-up, where a failure leaves nothing more to be done.
+  template <class Action>
+  void attempt(Action action) const noexcept {
+    try {
+      const Scope scope(*this);
+      action();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+ private:
+  CUcontext checked_handle() const;
+
+  const std::string description_;
+  const PrimaryContext primary_;
   unsigned long long id_ = 0;
-  CUstream stream_ = nullptr;
-  std::string description_;
   std::optional<KernelSet> kernels_;
 };
 

@@ -1,89 +1,76 @@
-// A GPU in use: its context, its bounded pool of slots, and whether it can still be trusted.
+// One GPU, and the only record of whether it can be used.
+//
+//            start()               it passes its self-test            a launch fails,
+//   asleep ---------> starting ---------------------------> ready -------------------> lost
+//                      |  ^  |                                      and the error
+//         a passing    |  |  |  any other error                     isn't a passing one
+//         error        v  |  '-----------------> unfit
+//                   resting, until start() is called again
+//
+// A passing error is one such as a full device: see is_passing(). A device holds a context and
+// slots only when it is ready or lost, and then for good, so a thread that has seen either state
+// may use them with no lock.
 #pragma once
 
-#include <atomic>
-#include <condition_variable>
-#include <list>
-#include <mutex>
-#include <optional>
+#include <array>
 
-#include "cuda/launch/pipeline.h"
+#include "cuda/runtime/slot_pool.h"
 
 namespace gpucrypt::gpu {
 
 class Device {
  public:
-  struct Limits {
-    size_t chunk_size;
-    size_t slots;
-    unsigned block_size;
-  };
+  enum class State : uint8_t { asleep, starting, resting, unfit, ready, lost };
 
-  Device(int index, Limits limits) : index_(index), limits_(limits) {}
+  Device(int index, SlotPool::Limits limits, unsigned block_size)
+      : index_(index), limits_(limits), block_size_(block_size) {}
 
-  // Starts the device and tests it, the first time. Throws unless it is ready. One thread at a
-  // time.
-  void open();
-  bool is_ready() const { return ready_; }
   int index() const { return index_; }
-  // Throws unless the device is ready.
-  const Context& context() const;
+  State state() const { return state_; }
+  bool is_ready() const { return state_ == State::ready; }
+  // Whether it is asleep, or has rested for long enough. Work that can't do without it doesn't ask.
+  bool is_worth_starting() const;
+  // Returns once the device is ready, or throws the reason why it isn't.
+  void start();
 
-  // As in Gpus.
+  // These throw unless the device is ready.
+  const Context& context() const;
   SlotLease acquire(bool wait);
-  bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept;
-  void wipe_slots_of(uint64_t owner) noexcept;
-  size_t busy_slots() const { return busy_; }
-  size_t pinned_bytes() const;
+  // These two also wait until they are done.
+  void copy(void* to, const void* from, size_t size) const;
+  void zero(void* address, size_t size) const;
+
+  // Null unless the device is ready or lost.
+  SlotPool* slots() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  class PooledSlot final : public Slot {
-   public:
-    explicit PooledSlot(Device& device)
-        : pipeline(*device.context_, device.limits_.chunk_size), device_(device) {}
+  // In the order in which they are made.
+  struct Resources {
+    explicit Resources(Device& device);
 
-    Pieces& pieces() override { return pieces_; }
-    void submit(const Work& work, std::span<Piece> pieces) override;
-    bool is_done() override;
-    size_t finish() override;
-    bool wrote_directly() const override { return pipeline.wrote_directly(); }
-    void release() noexcept override { device_.take_back(*this); }
-
-    Pipeline pipeline;
-    std::optional<Permit> permit;  // held while the slot is out of the pool
-    Clock::time_point idle_since;
-    bool wipe_on_return = false;
-    std::atomic<uint64_t> owner{kSeveralOwners};  // of all that has passed since the last wipe
-
-   private:
-    template <class Step>
-    auto guarded(Step step);
-
-    Device& device_;
-    Pieces pieces_;
+    Context context;
+    Stream stream;  // for copies and wipes outside any slot
+    SlotPool slots;
   };
 
-  SlotLease lend(PooledSlot& slot);
-  PooledSlot* find_idle_slot();
-  PooledSlot* grow(std::unique_lock<std::mutex>& lock);
-  bool wipe_now(PooledSlot& slot, std::unique_lock<std::mutex>& lock) noexcept;
-  void take_back(PooledSlot& slot) noexcept;
-  void disable(const char* reason) noexcept;
+  void note_fault(const std::exception& error) noexcept;
+  void fail(State state, const char* reason) noexcept;
   [[noreturn]] void throw_failure() const;
 
   const int index_;
-  Limits limits_;
-  std::optional<Context> context_;
-  std::atomic<bool> ready_{false};
-  std::atomic<size_t> busy_{0};
+  const SlotPool::Limits limits_;
+  const unsigned block_size_;
+  std::atomic<State> state_{State::asleep};
+  std::atomic<Clock::time_point> rest_ends_{};
+  std::unique_ptr<Resources> resources_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable slot_returned_;
-  std::list<PooledSlot> slots_;
-  size_t slots_being_made_ = 0;
-  std::array<char, 256> failure_{};  // fixed, so that recording a failure can't fail
+  std::mutex start_mutex_;  // held while the state is `starting`
+  std::chrono::seconds next_rest_{1};
+
+  mutable std::mutex failure_mutex_;
+  std::array<char, 384> failure_{"not started"};  // fixed, so that recording a failure can't fail
 };
 
 }  // namespace gpucrypt::gpu

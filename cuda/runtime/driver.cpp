@@ -32,7 +32,8 @@ template <class Function>
 void resolve(void* library, const char* name, Function& function) {
   function = reinterpret_cast<Function>(dlsym(library, name));
   if (function == nullptr) {
-    throw Error(std::string("the NVIDIA driver is too old: it has no ") + name);
+    throw Error(std::string("the NVIDIA driver is too old: it has no ") + name + "; " +
+                kDriverRemedy);
   }
 }
 
@@ -74,6 +75,14 @@ std::string likely_cause() {
   return "";
 }
 
+// It has every function, so that programs can link against it, and each of them fails.
+std::string explain_stub_library() {
+  Dl_info library{};
+  const bool is_known = dladdr(reinterpret_cast<void*>(driver().cuInit), &library) != 0;
+  return std::string(is_known ? library.dli_fname : kLibrary) +
+         " is the CUDA toolkit's stub, not a driver; take its folder off the library path";
+}
+
 void load_and_initialise() {
   stop_before_handlers_so_far();
   void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
@@ -84,11 +93,27 @@ void load_and_initialise() {
   resolve_functions(library);
   try {
     GPUCRYPT_CUDA(cuInit, 0);
-  } catch (const Error& error) {
-    throw Absent(error.what() + likely_cause());
+  } catch (const DriverError& error) {
+    throw Absent(error.code == CUDA_ERROR_STUB_LIBRARY ? explain_stub_library()
+                                                       : error.what() + likely_cause());
   }
   started = true;
   stop_before_handlers_so_far();
+}
+
+// Finds the driver only if the host program has loaded it.
+bool adopt_loaded_library() {
+  if (void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD)) {
+    try {
+      resolve_functions(library);
+      return true;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): start_driver() will say why.
+    }
+  }
+  dlerror();  // The host may be about to read its own.
+  // Looking for a library that isn't loaded searches the disk, so hints don't look often.
+  next_probe = Clock::now() + std::chrono::milliseconds(100);
+  return false;
 }
 
 }  // namespace
@@ -110,27 +135,9 @@ bool driver_is_started() {
   if (started) {
     return true;
   }
-  // Looking for a library that isn't loaded searches the disk, so don't look often.
-  const auto now = Clock::now();
-  auto due = next_probe.load();
-  if (starting || now < due ||
-      !next_probe.compare_exchange_strong(due, now + std::chrono::milliseconds(100))) {
-    return false;
-  }
-  if (functions == nullptr) {
-    void* library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
-    if (library == nullptr) {
-      dlerror();  // The host may be about to read its own.
-      return false;
-    }
-    try {
-      resolve_functions(library);
-    } catch (const Error&) {
-      return false;
-    }
-  }
   int devices = 0;
-  if (driver().cuDeviceGetCount(&devices) != CUDA_SUCCESS) {
+  if ((functions == nullptr && !adopt_loaded_library()) ||
+      driver().cuDeviceGetCount(&devices) != CUDA_SUCCESS) {
     return false;
   }
   stop_before_handlers_so_far();
@@ -138,7 +145,39 @@ bool driver_is_started() {
   return true;
 }
 
+// While we are starting the driver, asking would wait for that.
+bool driver_was_seen_started() {
+  return (started || (!starting && Clock::now() >= next_probe.load())) && driver_is_started();
+}
+
 const Driver& driver() { return *functions.load(std::memory_order_acquire); }
+
+int driver_version() {
+  int version = 0;
+  GPUCRYPT_CUDA(cuDriverGetVersion, &version);
+  return version;
+}
+
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+bool is_passing(const std::exception& error) noexcept {
+  const auto* from_driver = dynamic_cast<const DriverError*>(&error);
+  if (from_driver == nullptr) {
+    return dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  }
+  switch (from_driver->code) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+    case CUDA_ERROR_DEVICE_UNAVAILABLE:
+    case CUDA_ERROR_MPS_MAX_CLIENTS_REACHED:
+    case CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED:
+    case CUDA_ERROR_INVALID_VALUE:
+      return true;
+    default:
+      return false;
+  }
+}
 
 void check(CUresult result, const char* function) {
   if (result == CUDA_SUCCESS) {
@@ -148,8 +187,9 @@ void check(CUresult result, const char* function) {
   const char* meaning = nullptr;
   driver().cuGetErrorName(result, &name);
   driver().cuGetErrorString(result, &meaning);
-  throw Error(std::string(function) + " failed: " + (meaning != nullptr ? meaning : "unknown") +
-              " (" + (name != nullptr ? name : std::to_string(result)) + ")");
+  throw DriverError(result, std::string(function) +
+                                " failed: " + (meaning != nullptr ? meaning : "unknown") + " (" +
+                                (name != nullptr ? name : std::to_string(result)) + ")");
 }
 
 Permit::Permit() {

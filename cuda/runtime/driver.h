@@ -11,14 +11,18 @@
 namespace gpucrypt::gpu {
 
 #define GPUCRYPT_DRIVER_FUNCTIONS(X)             \
+  X(cuCtxGetCurrent)                             \
+  X(cuCtxGetDevice)                              \
   X(cuCtxGetId)                                  \
   X(cuCtxPopCurrent)                             \
   X(cuCtxPushCurrent)                            \
+  X(cuCtxSynchronize)                            \
   X(cuDeviceGet)                                 \
   X(cuDeviceGetAttribute)                        \
   X(cuDeviceGetCount)                            \
   X(cuDeviceGetName)                             \
   X(cuDevicePrimaryCtxGetState)                  \
+  X(cuDevicePrimaryCtxRelease)                   \
   X(cuDevicePrimaryCtxRetain)                    \
   X(cuDriverGetVersion)                          \
   X(cuFuncSetAttribute)                          \
@@ -28,16 +32,21 @@ namespace gpucrypt::gpu {
   X(cuLaunchKernel)                              \
   X(cuMemAlloc)                                  \
   X(cuMemFree)                                   \
+  X(cuMemFreeHost)                               \
+  X(cuMemHostAlloc)                              \
   X(cuMemHostRegister)                           \
   X(cuMemHostUnregister)                         \
   X(cuMemcpyAsync)                               \
   X(cuMemsetD8Async)                             \
   X(cuModuleGetFunction)                         \
   X(cuModuleLoadData)                            \
+  X(cuModuleUnload)                              \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) \
   X(cuPointerGetAttributes)                      \
   X(cuStreamCreate)                              \
   X(cuStreamDestroy)                             \
+  X(cuStreamGetCtx)                              \
+  X(cuStreamIsCapturing)                         \
   X(cuStreamQuery)                               \
   X(cuStreamSynchronize)                         \
   X(cuThreadExchangeStreamCaptureMode)
@@ -53,8 +62,27 @@ struct Driver {
 void start_driver();
 // Whether driver() may be used, because we or the host program have started CUDA. Starts nothing.
 bool driver_is_started();
+// The same, but cheap to ask often: it may miss a driver that was loaded in the last 100 ms.
+bool driver_was_seen_started();
 const Driver& driver();
 
+// CUDA versions, as 1000 * major + 10 * minor.
+constexpr int kOldestDriver = 13000;
+constexpr const char* kDriverRemedy = "install driver 580 or later, for CUDA 13";
+int driver_version();
+std::string version_text(int version);
+
+struct DriverError : Error {
+  DriverError(CUresult result, const std::string& message) : Error(message), code(result) {}
+
+  CUresult code;
+};
+
+// Whether an error says nothing against the device: memory was short, another process had the GPU,
+// or the driver refused a call before it ran anything.
+bool is_passing(const std::exception& error) noexcept;
+
+// Throws a DriverError for anything but success.
 void check(CUresult result, const char* function);
 #define GPUCRYPT_CUDA(function, ...) check(driver().function(__VA_ARGS__), #function)
 

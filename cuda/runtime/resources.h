@@ -15,18 +15,27 @@ class Buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
+  const Context& context() const { return context_; }
   uint8_t* data() const { return data_; }
   size_t size() const { return size_; }
-  // A lost device can't be wiped, but then nothing can read it either.
-  void wipe(size_t size) const noexcept;
+  bool is_on_device() const { return source_ == Source::device; }
+  // Whether a forked child has a copy of its own. It shares, or lacks, what the driver allocated.
+  bool is_private_mapping() const { return source_ == Source::our_mapping; }
 
  private:
+  enum class Source : uint8_t { device, our_mapping, drivers_mapping };
+
+  bool map_and_register(Forks forks);
+  void allocate_pinned(Forks forks);
+
   const Context& context_;
-  Memory memory_;
   size_t size_;
+  Source source_ = Source::device;
   uint8_t* data_ = nullptr;
 };
 
+// A stream that neither waits for the host program's nor holds them up. All but its constructor and
+// destructor need a Context::Scope.
 class Stream {
  public:
   explicit Stream(const Context& context);
@@ -35,10 +44,14 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
 
   CUstream handle() const { return handle_; }
-  // Needs a Context::Scope.
+
   void copy(void* to, const void* from, size_t size) const;
-  // Waits, even for work that has failed.
-  void drain() const noexcept;
+  // Returns false, with some of the bytes or none on their way, if the driver refuses that memory.
+  bool try_copy(void* to, const void* from, size_t size) const;
+  void zero(void* address, size_t size) const;
+
+  bool is_idle() const;
+  void wait() const;
 
  private:
   const Context& context_;

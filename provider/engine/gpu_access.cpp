@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <thread>
 
@@ -21,43 +22,59 @@ constexpr std::chrono::milliseconds kIdleBeforeWipe = 200ms;
 // The process in which a background start-up is under way, or 0.
 std::atomic<pid_t> waking_process{0};
 
-// CUDA registers exit handlers as it starts, and they would run before any of ours. Only the
-// destructors of the exiting thread's own variables come earlier still.
-struct AwaitWaking {
-  ~AwaitWaking() {
-    const auto deadline = std::chrono::steady_clock::now() + 10s;
-    while (waking_process == getpid() && std::chrono::steady_clock::now() < deadline) {
-      std::this_thread::sleep_for(1ms);
+bool is_waking() { return waking_process != 0 && waking_process == getpid(); }
+
+void await_waking() {
+  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  while (is_waking() && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+// CUDA registers exit handlers as it starts, and they would run before any that we had registered.
+// Only the destructors of the exiting thread's own variables come earlier still. But those also run
+// when a thread merely ends, so any but the main thread leaves the wait to a new, newest handler.
+struct AwaitWakingAtExit {
+  ~AwaitWakingAtExit() {
+    if (is_waking() && (gettid() == getpid() || std::atexit(await_waking) != 0)) {
+      await_waking();
     }
   }
 };
 
 }  // namespace
 
-void await_waking_at_thread_exit() { thread_local const AwaitWaking await; }
+void await_waking_at_thread_exit() { thread_local const AwaitWakingAtExit await; }
 
 GpuAccess::GpuAccess(const ProcessOptions& options)
-    : gpus_(gpu::Gpus::create(options.gpus)), log_(options.log) {
-  if (const char* obstacle = gpu::obstacle()) {
-    phase_ = Phase::tried;
-    set_reason(obstacle);
-  }
-}
+    : gpus_(gpu::Gpus::create(options.gpus)), log_(options.log) {}
 
 const char* GpuAccess::state() const {
-  if (is_ready()) {
-    return "ready";
+  // In this order, so that a waker that ends in between isn't missed.
+  const bool has_waker = has_waker_;
+  switch (gpus_->availability()) {
+    case gpu::Availability::ready:
+      return "ready";
+    case gpu::Availability::starting:
+      return "waking";
+    case gpu::Availability::asleep:
+      return has_waker ? "waking" : "asleep";
+    case gpu::Availability::unavailable:
+      break;
   }
-  constexpr std::array kNames = {"asleep", "waking", "unavailable"};
-  return kNames[size_t(phase_.load())];
+  return has_waker ? "waking" : "unavailable";
 }
 
 std::string GpuAccess::reason() const {
   const std::lock_guard lock(reason_mutex_);
-  if (reason_[0] == '\0' && phase_ == Phase::asleep && !is_ready()) {
+  if (reason_[0] != '\0' || has_waker_) {
+    return reason_.data();
+  }
+  if (gpus_->availability() == gpu::Availability::asleep) {
     return "no work so far would have repaid starting a GPU";
   }
-  return reason_.data();
+  const char* obstacle = gpu::obstacle();
+  return obstacle != nullptr && !is_ready() ? obstacle : "";
 }
 
 template <class Step>
@@ -68,11 +85,9 @@ void GpuAccess::run_start_up(Step step) {
     step();
   } catch (const gpu::Absent& error) {
     set_reason(error.what());
-    phase_ = Phase::tried;
     throw;
   } catch (const std::exception& error) {
     note_failure(error);
-    phase_ = Phase::tried;
     throw;
   }
 }
@@ -91,7 +106,6 @@ void GpuAccess::start(int device) {
     if (const std::string failures = gpus_->open(device); !failures.empty()) {
       note_failure(gpu::Error(failures));
     }
-    phase_ = Phase::tried;
     if (log_) {
       std::string devices = gpus_->describe_devices();
       log("ready", devices.erase(devices.find_last_not_of('\n') + 1).c_str());
@@ -109,16 +123,21 @@ void* GpuAccess::allocate(int device, gpu::Memory memory, size_t size) {
   }
 }
 
+bool GpuAccess::may_wake() const {
+  return !has_waker_ && !is_ready() && gpus_->is_worth_opening(gpu::kAnyDevice);
+}
+
 void GpuAccess::charge(std::chrono::nanoseconds cpu_work) noexcept {
-  if (phase_ == Phase::asleep &&
-      (nanoseconds_charged_ += cpu_work.count()) > kStartUpCost.count()) {
+  if (may_wake() && (nanoseconds_charged_ += cpu_work.count()) > kStartUpCost.count()) {
     wake({});
   }
 }
 
 void GpuAccess::join_host() {
-  if (phase_ == Phase::asleep) {
-    if (std::vector<int> devices = gpus_->started_by_host(); !devices.empty()) {
+  if (may_wake()) {
+    std::vector<int> devices = gpus_->started_by_host();
+    std::erase_if(devices, [&](int device) { return !gpus_->is_worth_opening(device); });
+    if (!devices.empty()) {
       wake(std::move(devices));
     }
   }
@@ -126,8 +145,7 @@ void GpuAccess::join_host() {
 
 // No devices means all.
 void GpuAccess::wake(std::vector<int> devices) noexcept {
-  Phase expected = Phase::asleep;
-  if (!phase_.compare_exchange_strong(expected, Phase::waking)) {
+  if (has_waker_.exchange(true)) {
     return;
   }
   log("waking", "starting CUDA in the background");
@@ -137,18 +155,23 @@ void GpuAccess::wake(std::vector<int> devices) noexcept {
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it has been recorded.
     }
   };
+  const auto end_waking = [this] {
+    nanoseconds_charged_ = 0;
+    waking_process = 0;
+    has_waker_ = false;
+  };
   await_waking_at_thread_exit();
   waking_process = getpid();
-  const bool started = start_thread("gpucrypt-wake", [try_start, devices = std::move(devices)] {
-    std::ranges::for_each(devices, try_start);
-    if (devices.empty()) {
-      try_start(gpu::kAnyDevice);
-    }
-    waking_process = 0;
-  });
+  const bool started =
+      start_thread("gpucrypt-wake", [try_start, end_waking, devices = std::move(devices)] {
+        std::ranges::for_each(devices, try_start);
+        if (devices.empty()) {
+          try_start(gpu::kAnyDevice);
+        }
+        end_waking();
+      });
   if (!started) {
-    waking_process = 0;
-    phase_ = Phase::asleep;
+    end_waking();
   }
 }
 
@@ -166,25 +189,25 @@ void GpuAccess::set_reason(const char* reason) noexcept {
 }
 
 void GpuAccess::schedule_wipe() noexcept {
+  if (!wipe_wanted_) {
+    wipe_wanted_ = true;
+  }
   if (!has_wiper_ && !has_wiper_.exchange(true) &&
       !start_thread("gpucrypt-wipe", [this] { wipe_when_idle(); })) {
     has_wiper_ = false;
     gpus_->wipe_slots_of(gpu::kSeveralOwners);
   }
-  if (wipe_wanted_ == 0) {
-    wipe_wanted_ = 1;
-    wipe_wanted_.notify_one();
-  }
 }
 
+// Ends once the slots are clean, and none has been used for a whole period.
 void GpuAccess::wipe_when_idle() {
-  for (;;) {
-    wipe_wanted_.wait(0);
+  do {
     do {
+      wipe_wanted_ = false;
       std::this_thread::sleep_for(kIdleBeforeWipe);
-      wipe_wanted_ = 0;
-    } while (gpus_->wipe_idle_slots(kIdleBeforeWipe));
-  }
+    } while (gpus_->wipe_idle_slots(kIdleBeforeWipe) || wipe_wanted_);
+    has_wiper_ = false;
+  } while (wipe_wanted_ && !has_wiper_.exchange(true));
 }
 
 void GpuAccess::log(const char* event, const char* detail) const noexcept {

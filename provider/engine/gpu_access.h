@@ -1,4 +1,5 @@
-// When the GPUs start, why they can't be used, and the wiping of slots that have gone idle.
+// The engine's policy towards the GPUs: when they start, what to tell the user when they can't be
+// used, and when idle slots are wiped. Whether a GPU is usable is known only to gpu::Gpus.
 #pragma once
 
 #include <array>
@@ -10,7 +11,8 @@
 
 namespace gpucrypt {
 
-// Keeps this thread from ending the process while CUDA is starting in the background.
+// If this thread calls exit() while CUDA is starting in the background, the exit waits for that. A
+// thread that merely ends doesn't.
 void await_waking_at_thread_exit();
 
 class GpuAccess {
@@ -19,6 +21,7 @@ class GpuAccess {
 
   gpu::Gpus& gpus() const { return *gpus_; }
   bool is_ready() const { return gpus_->ready_count() != 0; }
+  // These two make no system call.
   const char* state() const;
   std::string reason() const;
 
@@ -38,10 +41,9 @@ class GpuAccess {
   void schedule_wipe() noexcept;
 
  private:
-  enum class Phase : uint8_t { asleep, waking, tried };
-
   template <class Step>
   void run_start_up(Step step);
+  bool may_wake() const;
   void wake(std::vector<int> devices) noexcept;
   void wipe_when_idle();
   void set_reason(const char* reason) noexcept;
@@ -49,10 +51,10 @@ class GpuAccess {
 
   const std::unique_ptr<gpu::Gpus> gpus_;
   const bool log_;
-  std::atomic<Phase> phase_{Phase::asleep};
+  std::atomic<bool> has_waker_{false};
   std::atomic<int64_t> nanoseconds_charged_{0};
   std::atomic<bool> has_wiper_{false};
-  std::atomic<int> wipe_wanted_{0};
+  std::atomic<bool> wipe_wanted_{false};
 
   mutable std::mutex reason_mutex_;
   std::array<char, 512> reason_{};  // fixed, so that recording a failure can't fail

@@ -26,9 +26,10 @@ class SideFinder {
     }
     if (size > last_.end - begin) [[unlikely]] {
       if (on_device_) {
-        refuse("runs past the end of its device allocation");
+        follow_reservations(begin, size);
+      } else {
+        side_.memory = Memory::ordinary;
       }
-      side_.memory = Memory::ordinary;
     }
   }
 
@@ -39,6 +40,17 @@ class SideFinder {
   }
 
  private:
+  // A program that maps device memory itself may lay one buffer over several reservations.
+  void follow_reservations(uintptr_t begin, size_t size) {
+    while (size > last_.end - begin) {
+      const gpu::Location next = gpus_.locate(reinterpret_cast<const void*>(last_.end));
+      if (!last_.may_continue || !next.may_continue || next.device != last_.device) {
+        refuse("runs past the end of its device allocation");
+      }
+      last_.end = next.end;
+    }
+  }
+
   void check_kind() {
     if (!on_device_) {
       if (last_.memory == Memory::device) {

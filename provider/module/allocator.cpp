@@ -1,5 +1,9 @@
 #include "provider/module/allocator.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <cstring>
 
 #include "provider/engine/engine.h"
@@ -42,17 +46,38 @@ void release(const gpucrypt_allocator* self, void* buffer) noexcept {
   });
 }
 
+// Where CUDA is out of reach, as in a forked child, device memory looks like any other. Reading
+// through the kernel gives an error where reading it ourselves would be fatal.
+void require_host_memory(const void* address) {
+  char byte = 0;
+  const iovec to = {&byte, 1};
+  const iovec from = {const_cast<void*>(address), 1};
+  if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0 && errno == EFAULT) {
+    const char* obstacle = gpu::obstacle();
+    throw std::invalid_argument(
+        std::string("the address is not in host memory, and ") +
+        (obstacle != nullptr ? obstacle : "CUDA is not running in this process"));
+  }
+}
+
 int copy(const gpucrypt_allocator* self, void* to, const void* from, size_t size) noexcept {
+  if (size == 0) {
+    return 1;
+  }
   const CancellationDeferred deferred;
   return provider_of(self).loader.guard([&] {
-    gpu::Gpus& gpus = Engine::instance().access().gpus();
-    const int device = std::max(gpus.locate(to).device, gpus.locate(from).device);
-    if (size != 0 && device == gpu::kAnyDevice) {
-      std::memmove(to, from, size);
-    } else if (size != 0) {
-      Engine::instance().access().start(device);
-      gpus.copy(device, to, from, size);
+    GpuAccess& access = Engine::instance().access();
+    const int device = std::max(access.gpus().locate(to).device, access.gpus().locate(from).device);
+    if (device != gpu::kAnyDevice) {
+      access.start(device);
+      access.gpus().copy(device, to, from, size);
+      return 1;
     }
+    if (!access.gpus().is_open(gpu::kAnyDevice)) {
+      require_host_memory(to);
+      require_host_memory(from);
+    }
+    std::memmove(to, from, size);
     return 1;
   });
 }

@@ -1,0 +1,15 @@
+// What kind of memory an address refers to.
+#pragma once
+
+#include "cuda/gpu.h"
+
+namespace gpucrypt::gpu {
+
+// As in Gpus.
+Location locate_pointer(const void* address);
+Location locate_host_pointer(const void* address);
+
+// From the address to the end of the driver's allocation or reservation; unbounded outside one.
+size_t bytes_left_in_range(const void* address);
+
+}  // namespace gpucrypt::gpu
