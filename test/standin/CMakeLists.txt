@@ -1,4 +1,4 @@
-add_library(gpucrypt_standin SHARED devices.cpp kernels.cpp memory.cpp streams.cpp)
+add_library(gpucrypt_standin SHARED contexts.cpp devices.cpp kernels.cpp memory.cpp streams.cpp)
 target_link_libraries(gpucrypt_standin PRIVATE gpucrypt_options gpucrypt_cuda_headers
                                                Threads::Threads)
 # Kernels read shared memory and segments through whichever type suits them.

@@ -1,4 +1,4 @@
-// Start-up, devices, contexts and injected faults.
+// Start-up, devices and injected faults.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -15,7 +15,8 @@ namespace {
 
 const int kDevices = int(variable("STANDIN_DEVICES", 1));
 
-std::array<CUctx_st, kMaxDevices> contexts = {{{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}}};
+const int kCudaVersion = int(variable("STANDIN_CUDA_VERSION", CUDA_VERSION));
+
 std::atomic<pid_t> started_in{0};
 std::atomic<bool> initialised{false};
 std::atomic<bool> shut_down{false};
@@ -23,10 +24,6 @@ std::atomic<int> starting{0};
 std::atomic<uint64_t> calls{0};
 std::atomic<uint64_t> call_to_fail{uint64_t(variable("STANDIN_FAIL_CALL", 0))};
 std::atomic<const char*> failed_call{""};
-
-thread_local std::array<CUcontext, 16> context_stack;
-thread_local size_t context_depth = 0;
-thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 // The provider wipes idle slots on a timer, so those calls would fall anywhere among a test's own.
 bool is_on_wiper_thread() {
@@ -79,19 +76,16 @@ CUresult enter_context(const char* name) {
     misuse("a context was used after a fork");
   }
   const CUresult result = enter(name);
-  if (result != CUDA_SUCCESS || context_depth == 0) {
+  if (result != CUDA_SUCCESS || current_context() == nullptr) {
     return result != CUDA_SUCCESS ? result : CUDA_ERROR_INVALID_CONTEXT;
+  }
+  if (kCudaVersion < 13000 && std::string_view(name) == "cuModuleLoadData") {
+    return CUDA_ERROR_INVALID_IMAGE;
   }
   return current_context()->lost ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
 }
 
-CUcontext current_context() {
-  return context_depth != 0 ? context_stack[context_depth - 1] : nullptr;
-}
-
 }  // namespace standin
-
-using standin::contexts;
 
 uint64_t standin_calls() { return standin::calls; }
 
@@ -104,6 +98,9 @@ const char* standin_failed_call() { return standin::failed_call; }
 CUresult cuInit(unsigned /*flags*/) {
   if (const CUresult result = standin::count_call(__func__); result != CUDA_SUCCESS) {
     return result;
+  }
+  if (standin::variable("STANDIN_STUB", 0) != 0) {
+    return CUDA_ERROR_STUB_LIBRARY;
   }
   if (standin::kDevices == 0) {
     return CUDA_ERROR_NO_DEVICE;
@@ -146,7 +143,7 @@ CUresult cuGetErrorString(CUresult /*error*/, const char** pStr) {
 }
 
 CUresult cuDriverGetVersion(int* driverVersion) {
-  *driverVersion = CUDA_VERSION;
+  *driverVersion = standin::kCudaVersion;
   return CUDA_SUCCESS;
 }
 
@@ -187,65 +184,4 @@ CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev
     default:
       return CUDA_ERROR_INVALID_VALUE;
   }
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext* pctx, CUdevice dev) {
-  STANDIN_ENTER(enter)
-  *pctx = &contexts.at(dev);
-  (*pctx)->active = true;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
-  STANDIN_ENTER(enter)
-  ++contexts.at(dev).id;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned* flags, int* active) {
-  STANDIN_ENTER(enter)
-  *flags = 0;
-  *active = contexts.at(dev).active ? 1 : 0;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxCreate(CUcontext* pctx, CUctxCreateParams* /*ctxCreateParams*/, unsigned /*flags*/,
-                     CUdevice dev) {
-  STANDIN_ENTER(enter)
-  *pctx = new CUctx_st{dev};
-  return cuCtxPushCurrent(*pctx);
-}
-
-CUresult cuCtxGetId(CUcontext ctx, unsigned long long* ctxId) {
-  STANDIN_ENTER(enter)
-  *ctxId = ctx->id;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxPushCurrent(CUcontext ctx) {
-  STANDIN_ENTER(enter)
-  standin::context_stack.at(standin::context_depth++) = ctx;
-  return CUDA_SUCCESS;
-}
-
-// This and the next only change the thread's own state, and can't fail.
-CUresult cuCtxPopCurrent(CUcontext* pctx) {
-  if (standin::context_depth == 0) {
-    standin::misuse("no context to pop");
-  }
-  if (pctx != nullptr) {
-    *pctx = standin::current_context();
-  }
-  --standin::context_depth;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  std::swap(*mode, standin::capture_mode);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext* pctx) {
-  *pctx = standin::current_context();
-  return CUDA_SUCCESS;
 }

@@ -13,13 +13,17 @@ namespace {
 
 constexpr size_t kDeviceMemory = size_t{8} << 30;
 constexpr uintptr_t kReservationUnit = uintptr_t{2} << 20;
+const bool kRefusesToRegister = variable("STANDIN_NO_REGISTER", 0) != 0;
 
 struct Allocation {
   uintptr_t address;
   size_t size;
   uint8_t* contents;
   CUcontext owner;    // null for pinned memory
-  void* reservation;  // the inaccessible mapping around a device address
+  void* reservation;  // the inaccessible mapping around an address from cuMemAlloc()
+  bool is_read_only = false;
+
+  bool is_from_map() const { return owner != nullptr && reservation == nullptr; }
 };
 
 std::mutex allocations_mutex;
@@ -75,6 +79,29 @@ size_t bytes_in_use(int device) {
   return bytes;
 }
 
+// The addresses of cuMemAddressReserve(), which hands them out in order, and what lies behind them.
+struct Arena {
+  static constexpr size_t kSize = size_t{256} << 20;
+
+  uintptr_t begin = (reinterpret_cast<uintptr_t>(map_memory(reserved_size(kSize), PROT_NONE)) |
+                     (kReservationUnit - 1)) +
+                    1;
+  uint8_t* contents = static_cast<uint8_t*>(map_memory(kSize, PROT_READ | PROT_WRITE));
+  std::atomic<size_t> used{0};
+};
+
+Arena& arena() {
+  static Arena only;
+  return only;
+}
+
+// A transfer may not run from one reservation into the next, though a kernel may.
+bool spans_reservations(uintptr_t address, size_t size) {
+  const auto allocation = find(address);
+  return allocation && allocation->is_from_map() &&
+         size > allocation->address + allocation->size - address;
+}
+
 }  // namespace
 
 uint8_t* reach(const void* address, size_t size) {
@@ -83,13 +110,22 @@ uint8_t* reach(const void* address, size_t size) {
   return static_cast<uint8_t*>(allocation ? within(*allocation, number, size) : pointer(number));
 }
 
-uint8_t* reach_device(const void* address, size_t size, CUcontext context) {
-  const auto number = reinterpret_cast<uintptr_t>(address);
-  const auto allocation = find(number);
-  if (!allocation || allocation->owner != context) {
+Reachable allocation_at(const void* address, CUcontext context) {
+  const auto allocation = find(reinterpret_cast<uintptr_t>(address));
+  if (!allocation ||
+      (allocation->owner != nullptr && allocation->owner->device != context->device)) {
     misuse("an address is not in this device's memory");
   }
-  return within(*allocation, number, size);
+  if (allocation->is_from_map()) {
+    return {arena().begin, arena().used, arena().contents};
+  }
+  return {allocation->address, allocation->size, allocation->contents};
+}
+
+uint8_t* reach_device(const void* address, size_t size, CUcontext context) {
+  const Reachable whole = allocation_at(address, context);
+  return within({whole.begin, whole.size, whole.contents, nullptr, nullptr},
+                reinterpret_cast<uintptr_t>(address), size);
 }
 
 }  // namespace standin
@@ -118,19 +154,24 @@ CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
 
 CUresult cuMemFree(CUdeviceptr dptr) {
   STANDIN_ENTER(enter_context)
+  standin::drain_context(standin::current_context());
   const standin::Allocation allocation = standin::remove(dptr);
   munmap(allocation.contents, allocation.size);
   munmap(allocation.reservation, standin::reserved_size(allocation.size));
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned /*Flags*/) {
+CUresult cuMemHostRegister(void* p, size_t bytesize, unsigned Flags) {
   STANDIN_ENTER(enter_context)
+  if (standin::kRefusesToRegister) {
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
   const auto address = reinterpret_cast<uintptr_t>(p);
   if (standin::find(address)) {
     return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
   }
-  standin::add({address, bytesize, static_cast<uint8_t*>(p), nullptr, nullptr});
+  standin::add({address, bytesize, static_cast<uint8_t*>(p), nullptr, nullptr,
+                (Flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0});
   return CUDA_SUCCESS;
 }
 
@@ -140,8 +181,56 @@ CUresult cuMemHostUnregister(void* p) {
   return CUDA_SUCCESS;
 }
 
+// Shared, as a real driver's is, so a forked child that writes there changes its parent's.
+CUresult cuMemHostAlloc(void** pp, size_t bytesize, unsigned /*Flags*/) {
+  STANDIN_ENTER(enter_context)
+  *pp = mmap(nullptr, bytesize, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (*pp == MAP_FAILED) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+  standin::add(
+      {reinterpret_cast<uintptr_t>(*pp), bytesize, static_cast<uint8_t*>(*pp), nullptr, nullptr});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* p) {
+  munmap(p, standin::remove(reinterpret_cast<uintptr_t>(p)).size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* ptr, size_t size, size_t /*alignment*/,
+                             CUdeviceptr /*addr*/, unsigned long long /*flags*/) {
+  STANDIN_ENTER(enter_context)
+  const size_t offset = standin::arena().used.fetch_add(size);
+  *ptr = standin::arena().begin + offset;
+  return offset + size <= standin::Arena::kSize ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t /*size*/,
+                     const CUmemAllocationProp* /*prop*/, unsigned long long /*flags*/) {
+  *handle = 1;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr ptr, size_t size, size_t /*offset*/,
+                  CUmemGenericAllocationHandle /*handle*/, unsigned long long /*flags*/) {
+  STANDIN_ENTER(enter_context)
+  standin::add({ptr, size, standin::arena().contents + (ptr - standin::arena().begin),
+                standin::current_context(), nullptr});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr /*ptr*/, size_t /*size*/, const CUmemAccessDesc* /*desc*/,
+                        size_t /*count*/) {
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstream hStream) {
   STANDIN_ENTER(enter_context)
+  if (standin::find(dst).value_or(standin::Allocation{}).is_read_only ||
+      standin::spans_reservations(dst, ByteCount) || standin::spans_reservations(src, ByteCount)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   standin::enqueue(hStream, [=] {
     std::memmove(standin::reach(pointer(dst), ByteCount), standin::reach(pointer(src), ByteCount),
                  ByteCount);
@@ -155,6 +244,9 @@ CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, size_t ByteCount, CUstr
 
 CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream) {
   STANDIN_ENTER(enter_context)
+  if (standin::spans_reservations(dstDevice, N)) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   uint8_t* contents = standin::reach_device(pointer(dstDevice), N, standin::current_context());
   standin::enqueue(hStream, [=] { std::memset(contents, uc, N); });
   return CUDA_SUCCESS;
@@ -172,6 +264,9 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute* att
         break;
       case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         *static_cast<unsigned*>(data[i]) = 0;
+        break;
+      case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+        *static_cast<unsigned*>(data[i]) = found.reservation != nullptr ? 1 : 0;
         break;
       case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
         *static_cast<int*>(data[i]) = found.owner != nullptr ? found.owner->device : 0;

@@ -3,6 +3,9 @@
 // touches it, and any misuse that a real driver would punish aborts the process with a message.
 // Each device has 8 GiB. It can't run PTX: such a kernel acts as if it had made an illegal access.
 //
+// Each context has a legacy default stream, which is ordered with its blocking streams. Streams can
+// be captured into graphs, and a call that would ruin a real capture ruins these too.
+//
 // Variables, read when the library is loaded:
 //
 //   STANDIN_DEVICES=N        how many GPUs there are (default 1; 0 gives "no device")
@@ -10,6 +13,9 @@
 //   STANDIN_LAUNCH_US=N      added to each kernel (default 0)
 //   STANDIN_FAIL_CALL=N      the Nth call that can fail does so, once, counting from 1
 //   STANDIN_LOSE_AT_LAUNCH=N the Nth kernel writes half of its output and loses its device for good
+//   STANDIN_CUDA_VERSION=N   the driver's, such as 12040; under 13000 it rejects our kernels
+//   STANDIN_NO_REGISTER=1    cuMemHostRegister() is not supported
+//   STANDIN_STUB=1           cuInit() fails as that of the toolkit's stub library does
 //   STANDIN_WRONG_DEVICE=N   every kernel on that device gets its first byte wrong
 //
 // The known-answer test launches some kernels before any of the caller's: count them with

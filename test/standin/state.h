@@ -12,8 +12,8 @@
 
 struct CUctx_st {
   int device = 0;
-  std::atomic<bool> active{false};
-  std::atomic<unsigned long long> id{1};
+  std::atomic<unsigned long long> id{0};  // new after each reset
+  std::atomic<int> references{0};         // to a primary context
   std::atomic<bool> lost{false};
 };
 
@@ -35,11 +35,23 @@ CUcontext current_context();
 
 // Where the host can reach `size` bytes at an address of any kind.
 uint8_t* reach(const void* address, size_t size);
+// The same for what a kernel of that context can reach: its GPU's memory, and pinned memory.
 uint8_t* reach_device(const void* address, size_t size, CUcontext context);
 
-// Runs the work later, on the stream's own thread, unless its device is lost by then.
+struct Reachable {
+  uintptr_t begin;
+  size_t size;
+  uint8_t* contents;
+};
+// The whole of what reach_device() accepts around an address.
+Reachable allocation_at(const void* address, CUcontext context);
+
+// Runs the work later, on the stream's own thread, unless its device is lost by then. If the stream
+// is being captured, it runs at each launch of the graph instead.
 void enqueue(CUstream stream, std::function<void()> work);
 void drain(CUstream stream);
+// Waits for the work now queued on all of a context's streams.
+void drain_context(CUcontext context);
 
 }  // namespace standin
 
