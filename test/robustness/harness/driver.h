@@ -4,6 +4,8 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
+#include <vector>
+
 #include "test/robustness/harness/scenario.h"
 #include "test/standin/standin.h"
 
@@ -28,6 +30,38 @@ inline CUcontext enter_primary_context() {
   CUDA(cuDevicePrimaryCtxRetain, &context, 0);
   CUDA(cuCtxPushCurrent, context);
   return context;
+}
+
+// A blocking stream, as cudaStreamCreate() makes.
+inline CUstream make_stream(unsigned flags = CU_STREAM_DEFAULT) {
+  CUstream stream = nullptr;
+  CUDA(cuStreamCreate, &stream, flags);
+  return stream;
+}
+
+inline std::vector<CUdeviceptr> fill_device_memory() {
+  std::vector<CUdeviceptr> allocations;
+  const auto allocate = DRIVER(cuMemAlloc);
+  for (size_t size = size_t{1} << 38; size >= 64 * kKiB; size /= 2) {
+    for (CUdeviceptr address = 0; allocate(&address, size) == CUDA_SUCCESS;) {
+      allocations.push_back(address);
+    }
+  }
+  return allocations;
+}
+
+// A digit for each GPU whose primary context exists.
+inline std::string active_gpus() {
+  int count = 0;
+  CUDA(cuDeviceGetCount, &count);
+  std::string digits;
+  for (int device = 0; device < count; ++device) {
+    unsigned flags = 0;
+    int active = 0;
+    CUDA(cuDevicePrimaryCtxGetState, device, &flags, &active);
+    digits += active != 0 ? std::to_string(device) : "";
+  }
+  return digits;
 }
 
 }  // namespace robustness

@@ -103,9 +103,7 @@ std::string Library::text(const char* name) const {
 }
 
 const gpucrypt_allocator& Library::allocator() const {
-  void* allocator = nullptr;
-  get(OSSL_PARAM_construct_octet_ptr(GPUCRYPT_PARAM_ALLOCATOR, &allocator, 0));
-  return *static_cast<const gpucrypt_allocator*>(allocator);
+  return table<gpucrypt_allocator>(GPUCRYPT_PARAM_ALLOCATOR);
 }
 
 Record Library::status() const {

@@ -37,6 +37,13 @@ class Library {
   int64_t counter(const char* name) const;
   std::string text(const char* name) const;
   const gpucrypt_allocator& allocator() const;
+  // A table of functions from a provider parameter.
+  template <class Table>
+  const Table& table(const char* name) const {
+    void* pointer = nullptr;
+    get(OSSL_PARAM_construct_octet_ptr(name, &pointer, 0));
+    return *static_cast<const Table*>(pointer);
+  }
   // The counters, and the GPU's state with its reason.
   Record status() const;
   // Returns whether any is usable.

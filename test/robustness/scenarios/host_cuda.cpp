@@ -20,12 +20,6 @@ constexpr const char* kIllegalAccess = R"(.version 7.0
 }
 )";
 
-CUstream make_stream() {
-  CUstream stream = nullptr;
-  CUDA(cuStreamCreate, &stream, CU_STREAM_DEFAULT);
-  return stream;
-}
-
 CUcontext current_context() {
   CUcontext context = nullptr;
   CUDA(cuCtxGetCurrent, &context);
@@ -42,20 +36,12 @@ void poison_context() {
   require(DRIVER(cuStreamSynchronize)(stream) != CUDA_SUCCESS, "the illegal access to be caught");
 }
 
-void fill_device_memory() {
-  const auto allocate = DRIVER(cuMemAlloc);
-  for (size_t size = size_t{1} << 38; size >= 64 * kKiB; size /= 2) {
-    for (CUdeviceptr unused = 0; allocate(&unused, size) == CUDA_SUCCESS;) {
-    }
-  }
-}
-
 // The host does its harm `when` = "before" or "after" our first use of the GPU.
 SCENARIO(harm) {
   const std::map<std::string, void (*)()> harms = {
-      {"poison", poison_context}, {"fill", fill_device_memory}, {"reset", [] {
-                                                                   CUDA(cuDevicePrimaryCtxReset, 0);
-                                                                 }}};
+      {"poison", poison_context},
+      {"fill", [] { fill_device_memory(); }},
+      {"reset", [] { CUDA(cuDevicePrimaryCtxReset, 0); }}};
   const Library automatic("auto");
   const Library required("gpu");
   const Sample sample = Sample::from_arguments();
