@@ -22,6 +22,8 @@ class PipeReader(io.RawIOBase):
     Opening authenticates the first segment, and with it the key.
     """
 
+    closed = False  # BufferedReader asks at every line, and the inherited property is slow
+
     def __init__(self, file: BinaryIO, keyset: Keyset, associated: bytes, provider: Provider):
         self._cleanup = contextlib.ExitStack()
         self._file = file
@@ -47,6 +49,7 @@ class PipeReader(io.RawIOBase):
     def close(self) -> None:
         self._cleanup.close()
         super().close()
+        self.closed = True
 
     def tell(self) -> int:
         return self._position

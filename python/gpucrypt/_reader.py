@@ -40,6 +40,8 @@ class EncryptedReader(io.RawIOBase):
     part is wanted is decrypted on that GPU, so the host sees no plaintext but what it asks for.
     """
 
+    closed = False  # BufferedReader asks at every line, and the inherited property is slow
+
     def __init__(
         self,
         file: File,
@@ -92,6 +94,7 @@ class EncryptedReader(io.RawIOBase):
         self._kept = self._scratch = None
         self._cleanup.close()
         super().close()
+        self.closed = True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._check_open()

@@ -5,12 +5,14 @@ import html
 import os
 import random
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
 import pytest
 
+from support import paths, process
 from support.ciphers import MIB, assert_same, pattern
 
 NAMES = [
@@ -60,6 +62,19 @@ def test_a_form_is_not_taken_for_the_file_in_it(owner):
     for content_type in ("application/octet-stream", "multipart/related"):
         path = upload(content_type).expect(201).headers["Location"]
         assert owner.request("GET", path).body == body
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+@pytest.mark.parametrize("upload", ["--data-binary @", "-X POST -T "])
+def test_the_manuals_script(shared, tmp_path, upload):
+    manual = (paths.ROOT / "docs/filestore.md").read_text()
+    script = re.search(r"```bash\n(.*?)```", manual, re.S)[1].replace("--data-binary @", upload)
+    (tmp_path / "password").write_text(shared.password + "\n")
+    (tmp_path / "report.pdf").write_bytes(pattern(5000))
+    script = script.replace("http://127.0.0.1:8000", shared.url)
+    env = process.stock_environment() | {"no_proxy": "127.0.0.1"}
+    process.run(["bash", "-ec", script], env, cwd=tmp_path)
+    assert (tmp_path / "copy.pdf").read_bytes() == pattern(5000)
 
 
 def test_ranges(owner):

@@ -47,4 +47,5 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch, with_torch):
     chosen = [block for block in blocks if with_torch or "torch" not in block]
     assert len(chosen) >= 3
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.key").write_bytes(bytes(32))
     run_python("-c", "\n".join(chosen))
