@@ -34,9 +34,15 @@ class BadData : public Error {
 // Empties this thread's OpenSSL error queue into one line, the first cause first.
 std::string take_openssl_errors();
 
-// A user's text in quotation marks, with control characters escaped so that it stays one line.
+// Text that a terminal shows and doesn't obey. Control characters other than the line feed, those
+// that reverse the direction of writing, and bytes that aren't UTF-8 become escapes such as \x1b.
+std::string printable(std::string_view text);
+
+// A user's text, printable, on one line and in quotation marks.
 std::string quote(std::string_view text);
 
+// Both print a line on standard error, after "gpucrypt: ".
+void tell(const std::string& message);
 void warn(const std::string& message);
 
 }  // namespace gpucrypt::cli

@@ -162,6 +162,15 @@ void OutputFile::commit_as_new() {
   hidden_name_.reset();
 }
 
+void check_output_is_not_input(const OutputFile& output, const File& input) {
+  const struct stat status = input.status();
+  if ((S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) &&
+      same_file(status, output.file().status())) {
+    throw Error(output.file().label() + " is also the input, which is safe only when the output " +
+                "is given as the name of a regular file");
+  }
+}
+
 void create_folders(const fs::path& folder) {
   std::error_code error;
   fs::create_directories(folder, error);

@@ -44,6 +44,9 @@ class OutputFile {
   std::optional<TemporaryName> hidden_name_;
 };
 
+// Throws if writing `output` would overwrite `input`, or make it grow, while it is read.
+void check_output_is_not_input(const OutputFile& output, const File& input);
+
 void create_folders(const std::filesystem::path& folder);
 
 // Puts a folder's entries on the disk.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cli/common/error.h"
 #include "cli/common/units.h"
 
 namespace gpucrypt::cli {
@@ -63,7 +64,7 @@ void Progress::set_label(std::string label) {
 void Progress::print(const std::string& line) {
   const std::lock_guard lock(mutex_);
   erase();
-  (void)std::fprintf(stderr, "%s\n", line.c_str());
+  (void)std::fprintf(stderr, "%s\n", printable(line).c_str());
 }
 
 std::string Progress::describe(Clock::time_point now) const {

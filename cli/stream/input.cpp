@@ -56,6 +56,23 @@ ConstBytes Input::peek(std::size_t count) {
   return ahead().first(std::min(count, ahead().size()));
 }
 
+void Input::discard(std::uint64_t count) {
+  const std::optional<Extent> rest = extent();
+  if (rest && count > ahead().size()) {
+    const auto position = static_cast<off_t>(rest->start + std::min(count, rest->size));
+    if (lseek(file_.descriptor(), position, SEEK_SET) != position) {
+      throw_system_error("can't read " + file_.label());
+    }
+    skip(ahead().size());
+    return;
+  }
+  while (count != 0 && !peek(std::min<std::uint64_t>(count, kPieceSize)).empty()) {
+    const std::size_t taken = std::min<std::uint64_t>(count, ahead().size());
+    skip(taken);
+    count -= taken;
+  }
+}
+
 bool Input::wait(std::chrono::milliseconds patience) const {
   pollfd request = {.fd = file_.descriptor(), .events = POLLIN, .revents = 0};
   return regular_ || ended_ || !ahead().empty() ||
@@ -99,6 +116,13 @@ void Input::finish(const Extent& extent) const {
   if (lseek(file_.descriptor(), 0, SEEK_END) != static_cast<off_t>(extent.start + extent.size)) {
     throw_changed(file_);
   }
+}
+
+std::optional<std::uint64_t> known_size(const File& file) {
+  const struct stat status = file.status();
+  return S_ISREG(status.st_mode) && status.st_size > 0
+             ? std::optional<std::uint64_t>(status.st_size)
+             : std::nullopt;
 }
 
 void widen_pipe(const File& file) {

@@ -28,6 +28,8 @@ class Input {
   // The next `count` bytes, or fewer at the end. They stay unread until skip().
   ConstBytes peek(std::size_t count);
   void skip(std::size_t count) { ahead_start_ += count; }
+  // Moves past `count` bytes, or to the end. A regular file's are not read.
+  void discard(std::uint64_t count);
 
   // Whether read_some() has something to return, after waiting at most `patience`.
   [[nodiscard]] bool wait(std::chrono::milliseconds patience) const;
@@ -54,6 +56,9 @@ class Input {
   Secret ahead_;
   std::size_t ahead_start_ = 0;
 };
+
+// The size of a regular file. Those in /proc claim to be empty, so 0 counts as unknown.
+std::optional<std::uint64_t> known_size(const File& file);
 
 // Lets a pipe hold a whole piece, where the system allows it. Other files are left alone.
 void widen_pipe(const File& file);

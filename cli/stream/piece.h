@@ -22,9 +22,10 @@ struct Piece {
   std::uint64_t index = 0;
   std::uint64_t offset = 0;  // In the stream, not counting its header.
   unsigned char* data = nullptr;
-  std::size_t size = 0;  // A multiple of kLargestBlock that no stage changes, unless `last`.
-  bool last = false;     // The last piece is empty only if the whole input is.
-  Block preceding{};     // The input just before this piece, from which CBC decryption chains.
+  std::size_t size = 0;     // Whole units of the pipeline's Cut, unless `last`.
+  bool last = false;        // As it is read, the last piece is empty only if the whole input is.
+  bool ends_input = false;  // As `last`, unless the Cut stopped the reading before the input's end.
+  Block preceding{};        // The input just before this piece, from which CBC decryption chains.
 
   [[nodiscard]] Bytes bytes() const { return {data, size}; }
 };
@@ -36,6 +37,7 @@ class Stage {
   // Whether the stage must get the pieces one at a time and in order.
   [[nodiscard]] virtual bool is_ordered() const = 0;
 
+  // Works in place. A stage that changes the size of any piece but the last also sets its offset.
   // `worker`, below kMostWorkers, tells the calling threads apart.
   virtual void process(Piece& piece, std::size_t worker) = 0;
 };

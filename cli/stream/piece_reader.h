@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
+#include "cli/stream/cut.h"
 #include "cli/stream/input.h"
-#include "cli/stream/piece.h"
 
 namespace gpucrypt::cli {
 
@@ -13,7 +13,7 @@ namespace gpucrypt::cli {
 // else in turn.
 class PieceReader {
  public:
-  explicit PieceReader(Input& input);
+  PieceReader(Input& input, const Cut& cut);
 
   // Fills in a piece whose `data` is set. Returns false when none is left.
   bool next(Piece& piece);
@@ -32,6 +32,7 @@ class PieceReader {
   void fill(Piece& piece);
 
   Input& input_;
+  Cut cut_;
   std::optional<Input::Extent> extent_;
   std::atomic<bool> done_ = false;
   std::atomic<std::uint64_t> next_index_ = 0;

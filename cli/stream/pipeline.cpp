@@ -15,11 +15,11 @@ namespace {
 // Admits pieces to an ordered stage by their index.
 class Turnstile {
  public:
-  // Returns false if the pipeline has failed.
+  // Returns false if an earlier piece has failed.
   bool enter(std::uint64_t index) {
     std::unique_lock lock(mutex_);
-    bell_for(index).wait(lock, [&] { return turn_ == index || closed_; });
-    return !closed_;
+    bell_for(index).wait(lock, [&] { return turn_ == index || index >= closed_from_; });
+    return index < closed_from_;
   }
 
   void leave() {
@@ -29,9 +29,9 @@ class Turnstile {
     next.notify_all();
   }
 
-  void close() {
+  void close_from(std::uint64_t index) {
     const std::lock_guard lock(mutex_);
-    closed_ = true;
+    closed_from_ = index;
     for (std::condition_variable& bell : bells_) {
       bell.notify_all();
     }
@@ -44,14 +44,14 @@ class Turnstile {
   std::mutex mutex_;
   std::array<std::condition_variable, kMostWorkers> bells_;
   std::uint64_t turn_ = 0;
-  bool closed_ = false;
+  std::uint64_t closed_from_ = UINT64_MAX;
 };
 
 class Pipeline {
  public:
   Pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
-           std::size_t threads)
-      : reader_(input),
+           std::size_t threads, const Cut& cut)
+      : reader_(input, cut),
         stages_(stages),
         turnstiles_(stages.size()),
         buffers_(buffers),
@@ -69,12 +69,12 @@ class Pipeline {
 
  private:
   void work(std::size_t worker) noexcept {
+    Piece piece;
     try {
       BufferPool::Lease buffer(buffers_);
       bool must_start_helpers = worker == 0;
-      Piece piece;
       for (piece.data = buffer.data(); reader_.next(piece); piece.data = buffer.data()) {
-        if (must_start_helpers && !piece.last && piece.offset + piece.size >= kPieceSize) {
+        if (must_start_helpers && !piece.last && piece.offset + piece.size >= kPieceSize / 2) {
           must_start_helpers = false;
           helpers_ = start_helpers(workers_, [this](std::size_t helper) { work(helper); });
         }
@@ -84,7 +84,7 @@ class Pipeline {
         buffer.pin_if_useful();
       }
     } catch (...) {
-      fail(std::current_exception());
+      fail(piece.index, std::current_exception());
     }
   }
 
@@ -102,11 +102,16 @@ class Pipeline {
     return true;
   }
 
-  void fail(const std::exception_ptr& failure) {
-    std::call_once(failed_, [&] { failure_ = failure; });
+  void fail(std::uint64_t index, const std::exception_ptr& failure) {
+    const std::lock_guard lock(failure_mutex_);
+    if (index >= failed_index_) {
+      return;
+    }
+    failed_index_ = index;
+    failure_ = failure;
     reader_.cancel();
     for (Turnstile& turnstile : turnstiles_) {
-      turnstile.close();
+      turnstile.close_from(index);
     }
   }
 
@@ -115,7 +120,8 @@ class Pipeline {
   std::vector<Turnstile> turnstiles_;
   BufferPool& buffers_;
   std::size_t workers_;
-  std::once_flag failed_;
+  std::mutex failure_mutex_;
+  std::uint64_t failed_index_ = UINT64_MAX;
   std::exception_ptr failure_;
   Threads helpers_;
 };
@@ -130,8 +136,8 @@ std::size_t thread_limit(const Module& module) {
 }
 
 void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
-                  std::size_t threads) {
-  Pipeline(input, stages, buffers, threads).run();
+                  std::size_t threads, const Cut& cut) {
+  Pipeline(input, stages, buffers, threads, cut).run();
 }
 
 }  // namespace gpucrypt::cli

@@ -4,8 +4,8 @@
 
 #include "cli/common/module.h"
 #include "cli/stream/buffer_pool.h"
+#include "cli/stream/cut.h"
 #include "cli/stream/input.h"
-#include "cli/stream/piece.h"
 
 namespace gpucrypt::cli {
 
@@ -13,8 +13,9 @@ namespace gpucrypt::cli {
 std::size_t thread_limit(const Module& module);
 
 // Passes all of `input` through the stages, on at most `threads` threads, the caller's included.
-// An input of one piece starts none. The first exception stops the rest and is thrown here.
+// An input of one piece starts none. When a piece fails, those before it still go all the way,
+// and the exception of the earliest such piece is thrown here.
 void run_pipeline(Input& input, const std::vector<Stage*>& stages, BufferPool& buffers,
-                  std::size_t threads);
+                  std::size_t threads, const Cut& cut = {});
 
 }  // namespace gpucrypt::cli

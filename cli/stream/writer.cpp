@@ -67,8 +67,8 @@ class PlacingWriter : public Writer {
 // copies, so it runs on one core however many call it. Page faults take no such lock.
 class MappingWriter : public PlacingWriter {
  public:
-  MappingWriter(const File& file, const std::string& header, std::uint64_t input_size)
-      : PlacingWriter(file, header), mapped_size_(start_ + input_size + kLargestBlock) {
+  MappingWriter(const File& file, const std::string& header, std::uint64_t expected_size)
+      : PlacingWriter(file, header), mapped_size_(start_ + expected_size + kLargestBlock) {
     resize(mapped_size_);
     mapping_ =
         mmap(nullptr, mapped_size_, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), 0);
@@ -132,7 +132,7 @@ bool is_in_memory(const File& file) {
 }  // namespace
 
 std::unique_ptr<Writer> make_writer(const OutputFile& output, Encoding encoding, std::string header,
-                                    const Input& input) {
+                                    const Input& input, const Cut& cut) {
   constexpr std::uint64_t kLeastMappedSize = 32 * kMiB;
   const File& file = output.file();
   if (!output.is_staged() || encoding != Encoding::kBinary) {
@@ -140,8 +140,9 @@ std::unique_ptr<Writer> make_writer(const OutputFile& output, Encoding encoding,
     return std::make_unique<OrderedWriter>(file, encoding, std::move(header));
   }
   const std::optional<Input::Extent> extent = input.extent();
-  if (extent && extent->size >= kLeastMappedSize && is_in_memory(file)) {
-    return std::make_unique<MappingWriter>(file, header, extent->size);
+  const std::uint64_t size = extent ? std::min(extent->size, cut.stop()) : 0;
+  if (size >= kLeastMappedSize && is_in_memory(file)) {
+    return std::make_unique<MappingWriter>(file, header, size + cut.count_in(size) * cut.growth);
   }
   return std::make_unique<PlacingWriter>(file, header);
 }

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "cli/common/output_file.h"
+#include "cli/stream/cut.h"
 #include "cli/stream/input.h"
-#include "cli/stream/piece.h"
 
 namespace gpucrypt::cli {
 
@@ -18,8 +18,8 @@ class Writer : public Stage {
 };
 
 // A stage that writes `header` and then the pieces made from `input`, in the fastest way that the
-// output allows.
+// output allows. `cut` tells it how much output to expect.
 std::unique_ptr<Writer> make_writer(const OutputFile& output, Encoding encoding, std::string header,
-                                    const Input& input);
+                                    const Input& input, const Cut& cut = {});
 
 }  // namespace gpucrypt::cli
