@@ -1,5 +1,7 @@
 include(GNUInstallDirs)
 
+find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+
 add_library(gpucrypt_cli_common STATIC
   common/access.cpp
   common/arguments.cpp
@@ -15,6 +17,7 @@ add_library(gpucrypt_cli_common STATIC
   ${PROJECT_SOURCE_DIR}/provider/engine/cores.cpp)
 target_link_libraries(gpucrypt_cli_common
   PUBLIC gpucrypt_header gpucrypt_options OpenSSL::Crypto Threads::Threads)
+target_include_directories(gpucrypt_cli_common SYSTEM PUBLIC "${NLOHMANN_JSON_INCLUDE_DIR}")
 target_compile_definitions(gpucrypt_cli_common
   PUBLIC GPUCRYPT_COMMAND_VERSION="${PROJECT_VERSION}"
   PRIVATE GPUCRYPT_MODULE_DIR="${GPUCRYPT_MODULE_DIR}")
@@ -44,7 +47,21 @@ add_executable(gpucrypt_command
   stream/input.cpp
   stream/piece_reader.cpp
   stream/pipeline.cpp
+  stream/recut_stage.cpp
   stream/writer.cpp
+  tink/convert.cpp
+  tink/decryption.cpp
+  tink/encryption.cpp
+  tink/folder.cpp
+  tink/key.cpp
+  tink/key_options.cpp
+  tink/key_search.cpp
+  tink/keygen.cpp
+  tink/keyset.cpp
+  tink/request.cpp
+  tink/scheme.cpp
+  tink/segment_cipher.cpp
+  tink/verify.cpp
   main.cpp)
 set_target_properties(gpucrypt_command PROPERTIES
   OUTPUT_NAME gpucrypt

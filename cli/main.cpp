@@ -17,6 +17,7 @@
 #include "cli/enc/command.h"
 #include "cli/host/commands.h"
 #include "cli/rekey/command.h"
+#include "cli/tink/commands.h"
 
 namespace gpucrypt::cli {
 namespace {
@@ -29,6 +30,11 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
+    {"keygen", "make a key for encrypt, or rotate one", keygen_command, true},
+    {"encrypt", "encrypt a file, stream or folder, so that any change shows", encrypt_command,
+     true},
+    {"decrypt", "decrypt what encrypt wrote, or a range of it", decrypt_command, true},
+    {"verify", "check encrypted files, and say where any damage lies", verify_command, true},
     {"enc", "encrypt or decrypt a file, with openssl enc's flags and format", enc_command, true},
     {"rekey", "move files or folders from one cipher and key to another", rekey_command, true},
     {"info", "say what was found, and whether programs get gpucrypt's ciphers", info_command},
@@ -37,7 +43,7 @@ constexpr auto kCommands = std::to_array<Command>({
 });
 
 std::string help() {
-  constexpr std::size_t kNameWidth = 8;
+  constexpr std::size_t kNameWidth = 9;
   std::string text =
       "Usage: gpucrypt COMMAND [OPTION...]\n\nAES and 3DES on the GPU and on every core, through "
       "OpenSSL.\n\n";
@@ -101,11 +107,11 @@ int main(int argc, char** argv) {
   try {
     return gpucrypt::cli::dispatch({argv + std::min(argc, 1), argv + argc}, help_topic);
   } catch (const gpucrypt::cli::UsageError& error) {
-    (void)std::fprintf(stderr, "gpucrypt: %s\nSee '%s --help'.\n", error.what(),
-                       help_topic.c_str());
+    gpucrypt::cli::tell(error.what());
+    (void)std::fprintf(stderr, "See '%s --help'.\n", help_topic.c_str());
     return 2;
   } catch (const std::exception& error) {
-    (void)std::fprintf(stderr, "gpucrypt: %s\n", error.what());
+    gpucrypt::cli::tell(error.what());
     return 1;
   }
 }

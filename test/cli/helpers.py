@@ -4,6 +4,7 @@ import os
 import pty
 import select
 import subprocess
+import termios
 import time
 
 from support import paths, process
@@ -105,6 +106,14 @@ class Terminal:
         seen = read_until(self.master, lambda seen: text in seen)
         assert text in seen
         return seen
+
+    def type_unseen(self, text):
+        """Waits until the echo is off, as it is for a passphrase."""
+        deadline = time.monotonic() + 60
+        while termios.tcgetattr(self.master)[3] & termios.ECHO:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        os.write(self.master, text)
 
     def finish(self):
         """All that is still to come on the terminal."""

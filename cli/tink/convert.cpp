@@ -1,0 +1,221 @@
+// The commands encrypt and decrypt.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "cli/common/access.h"
+#include "cli/common/text.h"
+#include "cli/stream/pipeline.h"
+#include "cli/stream/writer.h"
+#include "cli/tink/commands.h"
+#include "cli/tink/decryption.h"
+#include "cli/tink/encryption.h"
+#include "cli/tink/folder.h"
+#include "cli/tink/request.h"
+
+namespace gpucrypt::cli {
+namespace tink {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kEncryptHelp =
+    R"(Usage: gpucrypt encrypt --key KEYFILE [-o OUTPUT] [OPTION...] [INPUT]
+
+Encrypts a file, standard input or every file of a folder, so that any later change is detected. The
+format is Tink's streaming AEAD. An output gets its name only when it is complete.
+
+)";
+
+constexpr std::string_view kDecryptHelp =
+    R"(Usage: gpucrypt decrypt --key KEYFILE [-o OUTPUT] [OPTION...] [INPUT]
+
+Decrypts a file, standard input or every file of a folder. No byte is written before it has been
+authenticated, and an output gets its name only when it is complete.
+
+  --offset N                 start at this byte of the plaintext, counting from 0
+  --length N                 write at most this many bytes
+)";
+
+constexpr std::string_view kOutputHelp =
+    R"(  -o, --output OUTPUT        a file, or for a folder a folder; standard output by default
+  -v, --verbose              say at the end how many bytes ran on the GPU and on the CPU
+)";
+
+enum class Direction { kEncrypt, kDecrypt };
+
+struct ConvertRequest : Request {
+  Direction direction = Direction::kEncrypt;
+  std::optional<fs::path> output;
+  std::optional<std::uint64_t> offset;
+  std::optional<std::uint64_t> length;
+
+  [[nodiscard]] Range range() const {
+    return {offset.value_or(0), length ? offset.value_or(0) + *length : UINT64_MAX};
+  }
+};
+
+class Converter {
+ public:
+  explicit Converter(const ConvertRequest& request) : request_(request), session_(request) {}
+
+  int run() {
+    const bool succeeded = request_.is_for_folder() ? convert_folder() : convert_stream();
+    if (request_.verbose) {
+      tell(describe_work(session_.module));
+    }
+    return succeeded ? 0 : 1;
+  }
+
+ private:
+  bool convert_stream() {
+    const fs::path destination = request_.output.value_or("-");
+    if (destination != "-") {
+      session_.scheme.check_not_the_key(destination);
+    }
+    const File source = session_.open_input(request_);
+    Progress progress(request_.direction == Direction::kEncrypt ? "encrypting" : "decrypting",
+                      expected_size(source),
+                      /*wanted=*/destination != "-" || isatty(STDOUT_FILENO) == 0);
+    OutputFile output(destination);
+    check_output_is_not_input(output, source);
+    convert(source, output, progress, session_.threads);
+    output.commit();
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> expected_size(const File& source) const {
+    const std::optional<std::uint64_t> size = known_size(source);
+    const Range range = request_.range();
+    return size && *size > range.start ? std::optional(std::min(*size, range.stop) - range.start)
+                                       : std::nullopt;
+  }
+
+  // A file that fails doesn't stop the rest.
+  bool convert_folder() {
+    const fs::path input = request_.input.value_or("");
+    const fs::path output = request_.output.value_or("");
+    const Listing listing(input, output);
+    if (listing.files.empty()) {
+      warn("there are no files in " + quote(input.native()));
+    }
+    create_folders_like(input, listing, output);
+
+    Progress progress("0 of " + count_of(listing.files.size(), "file"), listing.total_size);
+    std::atomic<std::size_t> failed = 0;
+    for_each_file(listing, session_.threads, progress, [&](std::size_t index, std::size_t threads) {
+      const Listing::Entry& entry = listing.files[index];
+      try {
+        if (!entry.problem.empty()) {
+          throw Error(entry.problem);
+        }
+        convert_member(listing, input / entry.name, output / entry.name, progress, threads);
+      } catch (const std::exception& error) {
+        ++failed;
+        progress.print(std::string("gpucrypt: ") + error.what());
+      }
+    });
+    if (failed != 0) {
+      progress.print("gpucrypt: " + std::to_string(failed) + " of " +
+                     count_of(listing.files.size(), "file") + " failed");
+    }
+    return failed == 0;
+  }
+
+  void convert_member(const Listing& listing, const fs::path& from, const fs::path& to,
+                      Progress& progress, std::size_t threads) {
+    const File source = File::open_for_reading(from);
+    const struct stat original = source.status();
+    if (struct stat earlier = {}; lstat(to.c_str(), &earlier) == 0) {
+      if (!S_ISREG(earlier.st_mode)) {
+        throw Error(quote(to.native()) + " is in the way, and is not a regular file");
+      }
+      if (listing.link_targets.contains(fs::canonical(to))) {
+        throw Error(quote(to.native()) + " is one of the inputs, through a link");
+      }
+      session_.scheme.check_not_the_key(to);
+    }
+    OutputFile output(to, S_IRUSR | S_IWUSR, OutputFile::ReadOnly::kReplace);
+    convert(source, output, progress, threads);
+    copy_access(from, output.file());
+    const std::array times = {original.st_atim, original.st_mtim};
+    futimens(output.file().descriptor(), times.data());
+    output.commit();
+  }
+
+  void convert(const File& source, const OutputFile& output, Progress& progress,
+               std::size_t threads) {
+    Input input(source, /*base64=*/false, &progress);
+    const auto pass_through = [&](Stage& cipher, const Cut& cut, const std::string& header) {
+      const auto writer = make_writer(output, Encoding::kBinary, header, input, cut);
+      run_pipeline(input, {&cipher, writer.get()}, session_.buffers, threads, cut);
+      writer->finish();
+    };
+    if (request_.direction == Direction::kEncrypt) {
+      Encryption encryption(session_.scheme);
+      pass_through(encryption, encryption.cut(), encryption.header());
+    } else {
+      Decryption decryption(session_.scheme, input, {.range = request_.range()});
+      pass_through(decryption, decryption.cut(), "");
+    }
+  }
+
+  const ConvertRequest& request_;
+  Session session_;
+};
+
+// Before a key command asks for anything.
+void check(const ConvertRequest& request) {
+  if (!request.is_for_folder()) {
+    if (request.direction == Direction::kEncrypt && !request.output && isatty(STDOUT_FILENO) == 1) {
+      throw UsageError("the output would be the terminal; name a file with -o");
+    }
+    return;
+  }
+  if (!request.output || *request.output == "-" || request.output->empty()) {
+    throw UsageError("a folder needs an output folder; name one with -o");
+  }
+  if (request.offset || request.length) {
+    throw UsageError("--offset and --length are for one file, not a folder");
+  }
+  check_output_folder(request.input.value_or(""), *request.output);
+}
+
+int convert_command(Direction direction, std::span<char* const> args) {
+  const bool decrypting = direction == Direction::kDecrypt;
+  ConvertRequest request;
+  request.direction = direction;
+  for (Arguments words(args); words.next();) {
+    if (words.is_help()) {
+      print(std::string(decrypting ? kDecryptHelp : kEncryptHelp)
+                .append(kKeyOptionsHelp)
+                .append(kOutputHelp));
+      return 0;
+    }
+    if (words.is("o") || words.is("output")) {
+      request.output = words.value();
+    } else if (decrypting && words.is("offset")) {
+      request.offset = words.number(0, INT64_MAX);
+    } else if (decrypting && words.is("length")) {
+      request.length = words.number(0, INT64_MAX);
+    } else {
+      request.take(words);
+    }
+  }
+  check(request);
+  return Converter(request).run();
+}
+
+}  // namespace
+}  // namespace tink
+
+int encrypt_command(std::span<char* const> args) {
+  return tink::convert_command(tink::Direction::kEncrypt, args);
+}
+
+int decrypt_command(std::span<char* const> args) {
+  return tink::convert_command(tink::Direction::kDecrypt, args);
+}
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,108 @@
+#include "cli/tink/key_options.h"
+
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+namespace gpucrypt::cli::tink {
+namespace {
+
+constexpr std::size_t kLongestAssociatedData = 1024;  // All that HKDF takes in early OpenSSL 3.0.
+
+std::string parse_hex(const std::string& digits) {
+  Secret bytes(digits.size());
+  std::size_t size = 0;
+  if (OPENSSL_hexstr2buf_ex(bytes.data(), bytes.size(), &size, digits.c_str(), '\0') != 1) {
+    take_openssl_errors();
+    throw UsageError("--associated-data-hex takes pairs of hexadecimal digits");
+  }
+  return std::string(as_text(ConstBytes(bytes).first(size)));
+}
+
+// Our standard input may be the data, so the command gets none. It can still ask on the terminal.
+pid_t start_shell(std::string command, const File& output) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
+  std::string shell = "/bin/sh";
+  std::string flag = "-c";
+  const std::array<char*, 4> words = {shell.data(), flag.data(), command.data(), nullptr};
+  pid_t child = 0;
+  const int code = posix_spawn(&child, shell.c_str(), &actions, nullptr, words.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  if (code != 0) {
+    throw_system_error("can't run the key command", code);
+  }
+  return child;
+}
+
+// No message quotes the command, which may hold a token.
+KeyFile run_key_command(const std::string& command) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw_system_error("can't run the key command");
+  }
+  const File output(ends[0], "the key command's output");
+  (void)std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the status would be lost.
+  const pid_t child = start_shell(command, File(ends[1], output.label()));
+  KeyFile key = KeyFile::read(output);
+  int status = 0;
+  if (waitpid(child, &status, 0) != child) {
+    throw_system_error("can't wait for the key command");
+  }
+  if (status != 0) {
+    throw Error(WIFEXITED(status)
+                    ? "the key command failed with status " + std::to_string(WEXITSTATUS(status))
+                    : "the key command was ended by signal " + std::to_string(WTERMSIG(status)));
+  }
+  return key;
+}
+
+}  // namespace
+
+bool KeyOptions::take_source(Arguments& words) {
+  if (!words.is("key") && !words.is("key-command")) {
+    return false;
+  }
+  if (file || command) {
+    throw UsageError("give one --key or --key-command; a keyset can hold several keys");
+  }
+  (words.is("key") ? file : command) = words.value();
+  return true;
+}
+
+bool KeyOptions::take(Arguments& words) {
+  if (words.is("associated-data")) {
+    associated_data = words.value();
+  } else if (words.is("associated-data-hex")) {
+    associated_data = parse_hex(std::string(words.value()));
+  } else {
+    return take_source(words);
+  }
+  if (associated_data.size() > kLongestAssociatedData) {
+    throw UsageError("associated data has at most " + count_of(kLongestAssociatedData, "byte"));
+  }
+  return true;
+}
+
+KeyFile KeyOptions::fetch() const {
+  if (command) {
+    return run_key_command(*command);
+  }
+  if (!file) {
+    throw UsageError("name a key with --key or --key-command; 'gpucrypt keygen' makes one");
+  }
+  // The likeliest reason for so odd a name is that the key itself was given.
+  if (file->find_first_of("{\n") != std::string::npos && access(file->c_str(), F_OK) != 0) {
+    throw UsageError("--key takes the name of a file, not the key itself");
+  }
+  return KeyFile::read(File::open_for_reading(*file));
+}
+
+}  // namespace gpucrypt::cli::tink

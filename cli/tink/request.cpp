@@ -1,0 +1,41 @@
+#include "cli/tink/request.h"
+
+#include "cli/stream/pipeline.h"
+
+namespace gpucrypt::cli::tink {
+
+void Request::take(Arguments& words) {
+  if (words.is_operand() && !input) {
+    input = words.word();
+  } else if (words.is("v") || words.is("verbose")) {
+    verbose = true;
+  } else if (words.is_operand()) {
+    throw UsageError("there can be only one input, a file or a folder, and " + quote(words.word()) +
+                     " is a second");
+  } else if (!keys.take(words)) {
+    words.reject();
+  }
+}
+
+bool Request::is_for_folder() const {
+  std::error_code ignored;
+  return input && *input != "-" && std::filesystem::is_directory(*input, ignored);
+}
+
+Session::Session(const Request& request)
+    : module(Module::Options{{"ciphers", "all"}}),
+      scheme(module, request.keys),
+      buffers(module),
+      threads(thread_limit(module)) {}
+
+File Session::open_input(const Request& request) const {
+  File file = File::open_input(request.input.value_or("-"));
+  if (const struct stat status = file.status();
+      !S_ISREG(status.st_mode) && scheme.is_the_key(status)) {
+    throw UsageError("the key and the data can't both come from " + file.label());
+  }
+  widen_pipe(file);
+  return file;
+}
+
+}  // namespace gpucrypt::cli::tink

@@ -1,0 +1,250 @@
+"""`keygen`, and key files and key commands as `encrypt` and `decrypt` read them."""
+
+import base64
+import json
+import os
+import random
+import shlex
+import shutil
+
+import pytest
+from cli.helpers import Terminal, environment, gpucrypt, refusal, start, with_fault
+from cli.tink_helpers import SMALL, data_of, decrypt, encrypt, keygen, verdicts
+
+from support import paths, process
+
+RAW = bytes(range(32))
+
+
+@pytest.fixture
+def key(tmp_path):
+    return keygen(tmp_path / "key")
+
+
+def material_of(keyset):
+    return base64.b64decode(keyset["key"][-1]["keyData"]["value"])[-32:]
+
+
+@pytest.mark.parametrize("fault", ["", "no-tmpfile"])
+def test_a_new_key_is_private_and_never_overwrites(tmp_path, fault):
+    key, env = tmp_path / "key", with_fault(fault)
+    process.run(["sh", "-c", 'umask 0; "$0" keygen -o "$1"', paths.COMMAND, key], env)
+    assert key.stat().st_mode & 0o777 == 0o600
+    first = key.read_bytes()
+    (tmp_path / "link").symlink_to("absent")
+    for name in ("key", "link"):
+        assert "never overwritten" in refusal("keygen", "-o", tmp_path / name, env=env)
+    assert key.read_bytes() == first
+    assert sorted(os.listdir(tmp_path)) == ["key", "link"]
+    assert material_of(json.loads(first)) != material_of(json.loads(gpucrypt("keygen").stdout))
+
+
+def test_rotation_keeps_the_older_keys(tmp_path):
+    key, data = keygen(tmp_path / "key", SMALL), data_of(9000)
+    (tmp_path / "link").symlink_to(key)
+    key.chmod(0o440)
+    sealed = [encrypt(key, data)]
+    for words in ((), ("--template", "aes128_gcm_hkdf_1mb")):
+        gpucrypt("keygen", "--rotate", "-o", tmp_path / "link", *words)
+        sealed.append(encrypt(key, data))
+    assert [len(file) - len(data) for file in sealed] == [40 + 3 * 16, 40 + 3 * 16, 24 + 16]
+    assert [decrypt(key, file) for file in sealed] == [data] * 3
+    assert key.stat().st_mode & 0o777 == 0o440
+
+    keyset = json.loads(key.read_text())
+    ids = [entry["keyId"] for entry in keyset["key"]]
+    assert [verdicts(key, stdin=file)[0]["key_id"] for file in sealed] == ids
+    assert keyset["primaryKeyId"] == ids[2]
+    assert b"1 under an older key" in gpucrypt("verify", "--key", key, stdin=sealed[0]).stdout
+
+    keyset["key"][0]["status"] = "DISABLED"
+    keyset["key"].insert(0, {"status": "DESTROYED", "keyId": 1, "outputPrefixType": "RAW"})
+    key.chmod(0o600)
+    key.write_text(json.dumps(keyset))
+    gpucrypt("keygen", "--rotate", "-o", key)
+    assert json.loads(key.read_text())["key"][:4] == keyset["key"]
+    assert "wrong key" in refusal("decrypt", "--key", key, stdin=sealed[0])
+
+
+def test_rotations_at_once_lose_no_key(key):
+    children = [start("keygen", "--rotate", "-o", key) for _ in range(12)]
+    assert [child.communicate() for child in children] == [(b"", b"")] * 12
+    assert len({entry["keyId"] for entry in json.loads(key.read_text())["key"]}) == 13
+
+
+def test_a_rotation_that_fails_changes_nothing(key, tmp_path):
+    before = key.read_bytes()
+    refusal("keygen", "--rotate", "-o", key, env=with_fault("sync no-tmpfile"))
+    assert (key.read_bytes(), os.listdir(tmp_path)) == (before, ["key"])
+    key.write_bytes(before[:-20])
+    assert "cut short" in refusal("keygen", "--rotate", "-o", key)
+    assert key.read_bytes() == before[:-20]
+    assert "No such file" in refusal("keygen", "--rotate", "-o", tmp_path / "absent")
+
+
+@pytest.mark.parametrize("raw", [RAW, b"{" + b"\n" * 31])
+def test_a_raw_key_works_and_can_become_a_keyset(tmp_path, raw):
+    old, new = tmp_path / "raw", tmp_path / "keyset"
+    old.write_bytes(raw)
+    sealed = encrypt(old, b"text")
+    assert decrypt(old, sealed) == b"text"
+    assert "--key RAW -o NEWFILE" in refusal("keygen", "--rotate", "-o", old)
+    gpucrypt("keygen", "--rotate", "--key", old, "-o", new)
+    assert (decrypt(new, sealed), old.read_bytes()) == (b"text", raw)
+    assert "wrong key" in refusal("decrypt", "--key", old, stdin=encrypt(new, b"text"))
+
+
+def test_a_key_command(key):
+    fetch = ("--key-command", f"cat; cat {shlex.quote(str(key))}")  # it mustn't get the data
+    sealed = gpucrypt("encrypt", *fetch, stdin=b"text").stdout
+    assert decrypt(key, sealed) == b"text"
+    rotated = json.loads(gpucrypt("keygen", "--rotate", *fetch).stdout)
+    assert rotated["key"][0] == json.loads(key.read_text())["key"][0]
+
+    for command, words in {
+        fetch[1] + "; echo denied >&2; exit 3 # token": "denied\ngpucrypt: the key command failed",
+        fetch[1] + "; kill -9 $$": "signal 9",
+        "true": "it is empty",
+        "exec yes 2>/dev/null": "longer than 1.0 MiB",
+    }.items():
+        message = refusal("decrypt", "--key-command", command, stdin=sealed)
+        assert words in message
+        assert "token" not in message
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not shutil.which("age"), reason="needs age")
+def test_a_key_under_a_passphrase_with_age(tmp_path):
+    def answer(terminal, *prompts, passphrase=b"correct horse\n"):
+        for prompt in prompts:
+            terminal.expect(prompt)
+            terminal.type_unseen(passphrase)
+        terminal.finish()
+        return terminal.child.returncode
+
+    wrapped, sealed, plain = (tmp_path / name for name in ("key.age", "sealed", "plain"))
+    env = {**environment(), "XDG_RUNTIME_DIR": str(tmp_path), "WRAPPED": str(wrapped)}
+    wrap = ("run", "sh", "-c", '"$0" keygen | age -p -o "$WRAPPED"', paths.COMMAND)
+    assert answer(Terminal(*wrap, env=env), b"Enter passphrase", b"Confirm") == 0
+    assert "--key-command 'age -d FILE'" in refusal("encrypt", "--key", wrapped)
+
+    fetch = ("--key-command", 'age -d "$WRAPPED"')
+    plain.write_bytes(b"text")
+    with plain.open("rb") as data:
+        encrypting = Terminal("encrypt", *fetch, "-o", sealed, stdin=data, env=env)
+    assert answer(encrypting, b"passphrase") == 0
+    plain.unlink()
+    decrypting = ("decrypt", *fetch, "-o", plain, sealed)
+    assert answer(Terminal(*decrypting, env=env), b"passphrase", passphrase=b"wrong\n") == 1
+    assert not plain.exists()
+    assert answer(Terminal(*decrypting, env=env), b"passphrase") == 0
+    assert plain.read_bytes() == b"text"
+
+
+def test_a_keyset_as_people_save_it(key):
+    sealed, text = encrypt(key, b"text"), key.read_text()
+    keyset = json.loads(text)
+    value = keyset["key"][0]["keyData"]["value"]
+    snake = {"primaryKeyId": "primary_key_id", "keyData": "key_data", "typeUrl": "type_url"}
+    snake_text = text.replace('"keyId', '"key_id')
+    for name, other in snake.items():
+        snake_text = snake_text.replace(name, other)
+    for variant in (
+        "\ufeff" + text.replace("\n", "\r\n"),
+        "\n\n " + json.dumps(keyset, sort_keys=True, separators=(",", ":")),
+        text.replace(value, value.translate(str.maketrans("+/", "-_", "="))),
+        text.replace(f": {keyset['primaryKeyId']}", ": -5"),
+        snake_text,
+    ):
+        key.write_bytes(variant.encode())
+        assert decrypt(key, sealed) == b"text"
+        gpucrypt("keygen", "--rotate", "-o", key)
+        assert decrypt(key, sealed) == b"text"
+        assert b"older" not in gpucrypt("verify", "--key", key, stdin=encrypt(key, b"")).stdout
+
+
+def test_a_file_that_is_no_key_is_explained_and_never_quoted(key):
+    text = key.read_text()
+    keyset = json.loads(text)
+    value = keyset["key"][0]["keyData"]["value"]
+
+    def with_value(message):
+        return text.replace(value, base64.b64encode(message).decode())
+
+    message = base64.b64decode(value)
+    for contents, words in [
+        (RAW + b"\r\n", "a line ending follows"),
+        (RAW[:31], "it has 31 bytes"),
+        (RAW.hex() + "\n", "xxd -r -p"),
+        (base64.b64encode(RAW) + b"\n", "base64 -d"),
+        (text.encode("utf-16"), "UTF-16"),
+        (b"\x08\x01\x12type.googleapis.com/", "binary keyset"),
+        ('{"encryptedKeyset": "AAAA"}', "an encrypted keyset"),
+        (text.replace(value + '"', value), "in line 7"),
+        (text + text, "malformed"),
+        (text.replace('"key":', '"key": [], "key":'), "the same name"),
+        ('{"key": ' + "[" * 100000, "nested too deeply"),
+        (text.replace("primaryKeyId", "primary"), '"primaryKeyId" is missing'),
+        (text.replace("ENABLED", "DISABLED"), "is absent or not enabled"),
+        (text.replace("ENABLED", "enabled"), "should be ENABLED"),
+        (json.dumps({**keyset, "key": keyset["key"] * 2}), "more than once"),
+        (text.replace("AesGcmHkdfStreamingKey", "AesGcmKey"), "of the type 'AesGcmKey'"),
+        (text.replace(value, "*" + value), "isn't base64"),
+        (with_value(message[:-1]), "can't be decoded"),
+        (with_value(message[:10]), "only 0 bytes of key material"),
+        (with_value(b"\x08\x01" + message), "has version 1"),
+        (with_value(message.replace(b"\x80\x80\x40", b"\x81\x80\x40", 1)), "to 1.0 MiB"),
+    ]:
+        key.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        said = refusal("encrypt", "--key", key)
+        assert words in said
+        assert value[16:24] not in said
+    assert value not in refusal("encrypt", "--key", text, status=2)
+    assert "longer than" in refusal("encrypt", "--key", "/dev/zero")
+
+
+def test_a_key_of_another_type_is_left_out(key):
+    sealed, keyset = encrypt(key, b"text"), json.loads(key.read_text())
+    data = {"typeUrl": "type.googleapis.com/google.crypto.tink.AesCtrHmacStreamingKey"}
+    keyset["key"].insert(0, {"keyData": data, "status": "ENABLED", "keyId": 1})
+    key.write_text(json.dumps(keyset))
+    result = gpucrypt("decrypt", "--key", key, stdin=sealed)
+    assert result.stdout == b"text"
+    assert b"'AesCtrHmacStreamingKey', not AesGcmHkdfStreamingKey" in result.stderr
+
+
+def test_fuzzed_keysets_work_or_are_refused(key):
+    text, rng = key.read_text(), random.Random(5)
+    value = json.loads(text)["key"][0]["keyData"]["value"]
+
+    def mutate(data, alphabet, span):
+        data = bytearray(data)
+        for _ in range(rng.randrange(1, 3)):
+            at = rng.randrange(span)
+            data[at : at + rng.randrange(3)] = rng.choices(alphabet, k=rng.randrange(3))
+        return bytes(data)
+
+    def graft(node):
+        name = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if isinstance(node[name], (dict, list)) and rng.random() < 0.8:
+            graft(node[name])
+        else:
+            node[name] = rng.choice([None, True, -1, 2**70, 0.5, "", "A", [], [1], {}, {"a": 1}])
+        return node
+
+    outcomes = set()
+    for _ in range(int(os.environ.get("GPUCRYPT_FUZZ_ROUNDS", "40"))):
+        message = mutate(base64.b64decode(value), range(256), 12)
+        for contents in (
+            mutate(text.encode(), b'{}[]",:\\-e90 \0\xff', len(text)),
+            text.replace(value, base64.b64encode(message).decode()).encode(),
+            json.dumps(graft(json.loads(text))).encode(),
+        ):
+            key.write_bytes(contents)
+            result = gpucrypt("encrypt", "--key", key, stdin=bytes(300), check=False)
+            outcomes.add(result.returncode)
+            if result.returncode == 0:
+                assert decrypt(key, result.stdout) == bytes(300)
+            else:
+                assert result.stderr.startswith(b"gpucrypt: can't use"), contents
+    assert outcomes == {0, 1}
