@@ -6,6 +6,7 @@ project(
   LANGUAGES C CXX)
 
 option(GPUCRYPT_CLI "Build the gpucrypt command" ON)
+option(GPUCRYPT_CUDA "Build for GPUs as well as for the CPU" ON)
 option(GPUCRYPT_TESTS "Build the stand-in device, the test programs and the examples" OFF)
 set(GPUCRYPT_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
@@ -22,7 +23,12 @@ include(GNUInstallDirs)
 find_package(OpenSSL 3.0 REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
 include(cmake/ModuleFolder.cmake)
-include(cmake/Kernels.cmake)
+include(cmake/Module.cmake)
+if(GPUCRYPT_CUDA)
+  include(cmake/Kernels.cmake)
+elseif(GPUCRYPT_TESTS)
+  message(FATAL_ERROR "GPUCRYPT_TESTS needs GPUCRYPT_CUDA: the stand-in device runs the kernels.")
+endif()
 
 if(GPUCRYPT_SANITIZE)
   add_compile_options(-fsanitize=${GPUCRYPT_SANITIZE} -fno-sanitize-recover=all

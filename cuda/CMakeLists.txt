@@ -1,3 +1,9 @@
+if(NOT GPUCRYPT_CUDA)
+  add_library(gpucrypt_cuda OBJECT without_cuda.cpp)
+  target_link_libraries(gpucrypt_cuda PRIVATE gpucrypt_options)
+  return()
+endif()
+
 add_library(
   gpucrypt_cuda OBJECT
   launch/caller_stream.cpp

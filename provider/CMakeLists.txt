@@ -39,12 +39,12 @@ set_source_files_properties(module/provider_params.cpp
 add_subdirectory(cpu)
 target_link_libraries(gpucrypt_provider PUBLIC gpucrypt_cpu)
 
-if(GPUCRYPT_FATBIN)
+if(GPUCRYPT_CUDA AND GPUCRYPT_FATBIN)
   add_custom_command(
     OUTPUT ${PROJECT_BINARY_DIR}/kernels.fatbin
     COMMAND ${CMAKE_COMMAND} -E copy ${GPUCRYPT_FATBIN} ${PROJECT_BINARY_DIR}/kernels.fatbin
     DEPENDS ${GPUCRYPT_FATBIN})
-else()
+elseif(GPUCRYPT_CUDA)
   list(GET GPUCRYPT_CUDA_ARCHITECTURES 0 oldest)
   gpucrypt_compile_kernels(${PROJECT_BINARY_DIR} PTX ${oldest}
                            ARCHITECTURES ${GPUCRYPT_CUDA_ARCHITECTURES})
