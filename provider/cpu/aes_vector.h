@@ -9,6 +9,7 @@
 #include "provider/cpu/aes_round_keys.h"
 #include "provider/cpu/backend_rows.h"
 #include "provider/cpu/ghash_vector.h"
+#include "provider/cpu/wiping.h"
 
 namespace gpucrypt::cpu {
 
@@ -21,8 +22,11 @@ class VectorAes {
 
   template <class Row>
   static constexpr Backend backend() {
-    Backend functions = {set_key<Row::kForward, Row::kHashes>, clear_key<Row::kHashes>, nullptr,
-                         Row::kStream ? encrypt_block : nullptr, Row::kHashes ? hash : nullptr};
+    Backend functions{};
+    functions.set_key = set_key<Row::kForward, Row::kHashes>;
+    functions.clear_key = clear_key<Row::kHashes>;
+    functions.encrypt_block = Row::kStream ? encrypt_block : nullptr;
+    functions.hash = Row::kHashes ? hash : nullptr;
     if constexpr (Row::kSerial) {
       functions.crypt = crypt_serial<Row>;
     } else {

@@ -6,14 +6,6 @@
 
 #include "provider/cpu/backend.h"
 
-// Zeroes registers on return, since a signal or a lazily bound symbol would save them on the stack.
-// `which` is "used" for those that the function itself uses, or "all".
-#if __has_attribute(zero_call_used_regs)
-#define GPUCRYPT_WIPES_REGISTERS(which) __attribute__((noinline, zero_call_used_regs(which)))
-#else
-#define GPUCRYPT_WIPES_REGISTERS(which) __attribute__((noinline))
-#endif
-
 namespace gpucrypt::cpu {
 
 // A row of the rules, as the questions that code asks at compile time. Every mode has this shape:

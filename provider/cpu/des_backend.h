@@ -2,6 +2,7 @@
 // block at a time. Each vector width is compiled in a file of its own.
 #pragma once
 
+#include "provider/cpu/backend_rows.h"
 #include "provider/cpu/des_scalar.h"
 #include "provider/cpu/des_sliced.h"
 
@@ -17,14 +18,16 @@ class DesBackend {
 
   template <class Row>
   static constexpr Backend backend() {
-    Backend functions = {set_key, clear_key, nullptr, Row::kStream ? encrypt_block : nullptr,
-                         nullptr};
-    if constexpr (Row::kCounts) {
-      return {};  // No cipher pairs DES with a counter.
-    } else if constexpr (Row::kSerial) {
-      functions.crypt = crypt_serial<Row>;
-    } else {
+    Backend functions{};
+    functions.set_key = with_wiped_stack<set_key>;
+    functions.clear_key = clear_key;
+    if constexpr (Row::kSerial) {
+      functions.crypt = with_wiped_stack<crypt_serial<Row>>;
+    } else if constexpr (!Row::kCounts) {  // No cipher pairs DES with a counter.
       functions.crypt = crypt_parallel<Row>;
+    }
+    if constexpr (Row::kStream) {
+      functions.encrypt_block = with_wiped_stack<encrypt_block>;
     }
     return functions;
   }
@@ -35,6 +38,7 @@ class DesBackend {
 
   static constexpr size_t kBlockBytes = scalar_des::kBlockBytes;
   static constexpr size_t kLeastSlicedBytes = 256;
+  static constexpr size_t kScalarStack = 512;
 
   struct __attribute__((may_alias)) Key {
     scalar_des::PassKey passes[3];
@@ -56,6 +60,11 @@ class DesBackend {
 
   static GPUCRYPT_INLINE void store(void* to, uint64_t block) {
     std::memcpy(to, &block, sizeof(block));
+  }
+
+  template <auto Function, class... Arguments>
+  static void with_wiped_stack(Arguments... arguments) {
+    run_and_wipe_stack<kScalarStack>([&] { Function(arguments...); });
   }
 
   static size_t bytes_per_microsecond(Operation operation) {
@@ -122,13 +131,15 @@ class DesBackend {
       }
       return key.sliced->template crypt<Row>(&state.iv, in, out, size);
     }
-    size_t at = 0;
-    for (; at + 2 * kBlockBytes <= size; at += 2 * kBlockBytes) {
-      crypt_blocks<Row, 2>(key, state, in + at, out + at);
-    }
-    if (at != size) {
-      crypt_blocks<Row, 1>(key, state, in + at, out + at);
-    }
+    run_and_wipe_stack<kScalarStack>([&] {
+      size_t at = 0;
+      for (; at + 2 * kBlockBytes <= size; at += 2 * kBlockBytes) {
+        crypt_blocks<Row, 2>(key, state, in + at, out + at);
+      }
+      if (at != size) {
+        crypt_blocks<Row, 1>(key, state, in + at, out + at);
+      }
+    });
   }
 
   template <class Row, size_t Count>
@@ -142,7 +153,6 @@ class DesBackend {
       blocks[i] = scalar_des::to_halves(Row::kStream ? previous_input(i) : input(i));
     }
     scalar_des::crypt(blocks, key.passes, key.pass_count);
-    asm volatile("" ::: "memory");  // Reads the input again, and so spills none of it.
     const uint64_t last_input = input(Count - 1);
     // Backwards, since `out` may be `in`.
     GPUCRYPT_UNROLL

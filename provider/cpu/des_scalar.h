@@ -63,8 +63,9 @@ alignas(64) inline constexpr auto kKeyTable = [] {
 
 // With round keys k[0] to k[15] and zeros on either side of them, change[i] is k[i - 2] ^ k[i]:
 // what turns the key that a half carried into the one that it needs.
+inline constexpr size_t kChanges = des::kRounds + 2;
 struct PassKey {
-  uint64_t change[des::kRounds + 2];
+  uint64_t change[kChanges];
 };
 
 // `Word` is a vector of uint64_t.
@@ -86,13 +87,12 @@ GPUCRYPT_INLINE void expand_key(uint64_t key, bool forward, PassKey& pass) {
       }
     }
   }
-  uint64_t carried[2] = {};
-  uint64_t* change = forward ? pass.change : pass.change + des::kRounds + 1;
+  const auto round_key = [&](size_t i) {
+    return i < des::kRounds ? round_keys[i / kRoundsInWord][i % kRoundsInWord] : 0;
+  };
   GPUCRYPT_UNROLL
-  for (size_t i = 0; i < des::kRounds + 2; ++i, change += forward ? 1 : -1) {
-    const uint64_t needed = i < des::kRounds ? round_keys[i / kRoundsInWord][i % kRoundsInWord] : 0;
-    *change = carried[i % 2] ^ needed;
-    carried[i % 2] = needed;
+  for (size_t i = 0; i < kChanges; ++i) {
+    pass.change[forward ? i : kChanges - 1 - i] = (i >= 2 ? round_key(i - 2) : 0) ^ round_key(i);
   }
 }
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "ciphers/des.h"
-#include "provider/cpu/backend_rows.h"
+#include "provider/cpu/wiping.h"
 
 namespace gpucrypt::cpu {
 
@@ -15,6 +15,7 @@ template <class Word, class Circuits>
 class SlicedDes {
  public:
   // `key` has des::kKeyWords words.
+  GPUCRYPT_WIPES_REGISTERS("used")
   SlicedDes(const uint32_t* key, bool forward, int passes) : passes_(passes) {
     const des::Recipes& recipes = des::kRecipes[forward ? 1 : 0];
     const auto make_masks = [&](int first, int count) {
@@ -34,15 +35,16 @@ class SlicedDes {
   template <class Row>
   GPUCRYPT_WIPES_REGISTERS("all")
   void crypt(void* previous, const uint8_t* in, uint8_t* out, size_t size) {
-    for (size_t at = 0; at < size; at += kBatchBytes) {
-      const size_t part = size - at < kBatchBytes ? size - at : kBatchBytes;
-      gather<Row>(previous, in + at, part);
-      crypt_batch(size - at >= 2 * kBatchBytes ? in + at + kBatchBytes : in + at, out + at);
-      scatter<Row>(previous, in + at, out + at, part);
-    }
+    run_and_wipe_stack<kBatchBytes + 1280>([&] {
+      for (size_t at = 0; at < size; at += kBatchBytes) {
+        const size_t part = size - at < kBatchBytes ? size - at : kBatchBytes;
+        gather<Row>(previous, in + at, part);
+        crypt_batch(size - at >= 2 * kBatchBytes ? in + at + kBatchBytes : in + at, out + at);
+        scatter<Row>(previous, in + at, out + at, part);
+      }
+    });
     explicit_bzero(words_, sizeof(words_));
-    wipe_stack();
-    asm volatile("");  // As a tail call, it would start a frame too high.
+    wipe_upper_registers();
   }
 
  private:
@@ -141,13 +143,7 @@ class SlicedDes {
     });
   }
 
-  // The slices that the functions above spilled, where this frame now is.
-  __attribute__((noinline)) static void wipe_stack() {
-    uint8_t frame[kBatchBytes + 1280];
-    explicit_bzero(frame, sizeof(frame));
-  }
-
-  Word words_[64] = {};
+  alignas(kCacheLineBytes) Word words_[64] = {};
   des::Schedule schedule_;
   int passes_;
 };

@@ -1,5 +1,7 @@
-// Usage: check_backends                                     lists the widths that this CPU runs
-//        check_backends bytes|leftovers|track WIDTH aes|des  checks every cipher and direction
+// Usage: check_backends [CHECK WIDTH aes|des]
+//
+// Runs a check on every cipher and direction of one implementation, and prints a line for each.
+// With no arguments it lists the widths that this CPU runs, and their implementations.
 #include <map>
 #include <string_view>
 
@@ -16,7 +18,11 @@ int main(int argc, char** argv) {
     return 0;
   }
   const std::map<std::string_view, void (*)(const Subject&)> checks = {
-      {"bytes", check_bytes}, {"leftovers", check_leftovers}, {"track", track_secrets}};
+      {"bytes", check_bytes},
+      {"leftovers", check_leftovers},
+      {"no-memory", check_without_memory},
+      {"track", [](const Subject& subject) { track_secrets(subject, false); }},
+      {"track-tables", [](const Subject& subject) { track_secrets(subject, true); }}};
   const bool is_des = std::string_view(argv[3]) == "des";
   for (const Width& width : supported_widths()) {
     const Implementation* implementation = is_des ? width.des : width.aes;

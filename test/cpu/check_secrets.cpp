@@ -13,6 +13,14 @@
 namespace gpucrypt::cpu {
 namespace {
 
+// The heap of the back ends, which alone in this program ask for wide alignment. Its one block is
+// always at the same address, and can be examined after it is freed.
+struct {
+  alignas(64) std::array<uint8_t, 32 << 10> block;
+  bool is_taken;
+  bool is_full;
+} heap;
+
 // Every vector register that the CPU has.
 class VectorRegisters {
  public:
@@ -23,10 +31,11 @@ class VectorRegisters {
   void save() {}
   void restore() const {}
 #endif
-  // All but the header, which says what the CPU knew to be zero.
-  bool operator==(const VectorRegisters& other) const {
-    return std::equal(area_.begin(), area_.begin() + 512, other.area_.begin()) &&
-           std::equal(area_.begin() + 576, area_.end(), other.area_.begin() + 576);
+  // Without the header, which says what the CPU knew to be zero.
+  Bytes contents() const {
+    Bytes bytes(area_.begin(), area_.end());
+    std::fill_n(&bytes[512], 64, 0);
+    return bytes;
   }
 
  private:
@@ -36,7 +45,7 @@ class VectorRegisters {
 
 struct Leftovers {
   Bytes stack;
-  VectorRegisters registers;
+  Bytes registers;
 };
 
 // Runs a call on a clean stack, with the same registers each time.
@@ -66,7 +75,7 @@ Leftovers leftovers_of(const std::function<void()>& call) {
   };
   makecontext(&callee, run, 0);
   swapcontext(&caller, &callee);
-  return {{stack.begin(), stack.end()}, after};
+  return {{stack.begin(), stack.end()}, after.contents()};
 }
 
 // A whole use of a key, whose calls go through `run`.
@@ -113,17 +122,16 @@ void check_leftovers(const Subject& subject) {
   for (const size_t size : kSizes) {
     Use use(subject, size);
     std::vector<Leftovers> first;
-    // The first run only brings the heap to a steady state.
-    for (const int run : {0, 1, 2}) {
+    for (const bool is_first : {true, false}) {
       std::ranges::copy(random_bytes(use.key.size()), use.key.begin());
       std::ranges::copy(random_bytes(size), use.data.begin());
       use.state = {};
       size_t call_index = 0;
       use.go([&](const std::string& name, const std::function<void()>& call) {
         const Leftovers left = leftovers_of(call);
-        if (run == 1) {
+        if (is_first) {
           first.push_back(left);
-        } else if (run == 2) {
+        } else {
           const Leftovers& other = first[call_index++];
           const auto deepest = std::ranges::find_if(left.stack, std::identity());
           subject.require(left.stack.end() - deepest < kMostStack,
@@ -135,17 +143,38 @@ void check_leftovers(const Subject& subject) {
       });
       subject.require(std::ranges::none_of(use.schedule.bytes, std::identity()), "a wiped schedule",
                       size);
+      subject.require(
+          !heap.is_taken && std::ranges::count(heap.block, 0) > ptrdiff_t(heap.block.size()) - 4,
+          "a freed and wiped heap", size);
     }
   }
 }
 
+void check_without_memory(const Subject& subject) {
+  Use use(subject, 4096);
+  use.go([&](const char* /*name*/, const auto& call) {
+    const Bytes data = use.data;
+    const State state = use.state;
+    heap.is_full = true;
+    try {
+      call();
+    } catch (const std::bad_alloc&) {
+      subject.require(subject.operation.is_des(), "no use of the heap", data.size());
+      subject.require(use.data == data && std::memcmp(&use.state, &state, sizeof(state)) == 0,
+                      "no change", data.size());
+      heap.is_full = false;
+      call();
+      std::puts("recovered");
+    }
+  });
+}
+
 // Marks secrets as undefined, so that Valgrind reports each branch and address that they decide.
-void track_secrets([[maybe_unused]] const Subject& subject) {
+void track_secrets(const Subject& subject, [[maybe_unused]] bool with_tables) {
 #ifdef VALGRIND_MAKE_MEM_UNDEFINED
-  // DES is constant-time only where it is bitsliced. The variable lets a test see the rest fail.
-  const bool skips_tables = subject.operation.is_des() && std::getenv("TRACK_TABLES") == nullptr;
   for (const size_t size : kSizes) {
-    if (skips_tables && (size < 256 || subject.operation.is_serial())) {
+    if (!with_tables && subject.operation.is_des() &&
+        (size < 256 || subject.operation.is_serial())) {
       continue;
     }
     Use use(subject, size);
@@ -167,3 +196,20 @@ void track_secrets([[maybe_unused]] const Subject& subject) {
 }
 
 }  // namespace gpucrypt::cpu
+
+void* operator new(size_t size, std::align_val_t /*alignment*/) {
+  using gpucrypt::cpu::heap;
+  if (heap.is_full || heap.is_taken || size > heap.block.size()) {
+    throw std::bad_alloc();
+  }
+  heap.is_taken = true;
+  return heap.block.data();
+}
+
+void operator delete(void* /*block*/, std::align_val_t /*alignment*/) noexcept {
+  gpucrypt::cpu::heap.is_taken = false;
+}
+
+void operator delete(void* block, size_t /*size*/, std::align_val_t alignment) noexcept {
+  operator delete(block, alignment);
+}

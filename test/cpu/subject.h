@@ -55,6 +55,8 @@ inline Bytes random_bytes(size_t size) {
 
 void check_bytes(const Subject& subject);
 void check_leftovers(const Subject& subject);
-void track_secrets(const Subject& subject);
+void check_without_memory(const Subject& subject);
+// `with_tables` adds the calls that scalar DES serves, which is not constant-time.
+void track_secrets(const Subject& subject, bool with_tables);
 
 }  // namespace gpucrypt::cpu

@@ -1,0 +1,91 @@
+"""Each of our CPU back ends, on its own: its bytes, its bounds and its secrets."""
+
+import functools
+import shutil
+from pathlib import Path
+
+import pytest
+
+from robustness.running import not_sanitized
+from support import paths, process
+
+PROGRAM = paths.BUILD / "check_backends"
+VALGRIND = ["valgrind", "--quiet", "--error-exitcode=3"]
+
+# For each implementation: the width that has it, its cipher, and the CPU flags that it needs.
+IMPLEMENTATIONS = {
+    "vaes512": ("avx512", "aes", "avx512f avx512bw avx512vl vaes vpclmulqdq"),
+    "vaes256": ("avx2", "aes", "avx2 vaes vpclmulqdq"),
+    "aesni128": ("aesni", "aes", "avx aes pclmulqdq"),
+    "avx512": ("avx512", "des", "avx512f"),
+    "avx2": ("avx2", "des", "avx2"),
+    "portable": ("portable", "des", ""),
+}
+
+pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="build with -DGPUCRYPT_TESTS=ON")
+each_implementation = pytest.mark.parametrize("name", IMPLEMENTATIONS)
+needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind")
+
+
+@functools.cache
+def cpu_runs(name):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    return set(IMPLEMENTATIONS[name][2].split()) <= set(flags)
+
+
+def attempt(what, name, runner=()):
+    if not cpu_runs(name):
+        pytest.skip(f"this CPU can't run {name}")
+    return process.run([*runner, PROGRAM, what, *IMPLEMENTATIONS[name][:2]], check=False)
+
+
+def check(what, name, runner=()):
+    """Passes only if that very implementation ran. Gives the lines that the program printed."""
+    result = attempt(what, name, runner)
+    assert result.returncode == 0, result.stderr.decode()
+    lines = result.stdout.decode().splitlines()
+    cipher = "AES-256-GCM" if IMPLEMENTATIONS[name][1] == "aes" else "DES-EDE3-CBC"
+    assert lines.count(f"{name} {cipher}") == 2
+    return lines
+
+
+def test_the_widths_follow_the_cpus_flags():
+    widths = [line.split() for line in process.run([PROGRAM]).stdout.decode().splitlines()]
+    offered = {name for _, *names in widths for name in names} - {"stock"}
+    assert offered == set(filter(cpu_runs, IMPLEMENTATIONS))
+    order = [width for width, *_ in widths]
+    assert order == [width for width in ("avx512", "avx2", "portable", "aesni") if width in order]
+    assert ["portable", "portable", "stock"] in widths
+
+
+@each_implementation
+def test_it_gives_stocks_bytes_and_stays_inside_its_buffers(name):
+    check("bytes", name)
+
+
+@each_implementation
+@not_sanitized("keeps its own copies on the stack")
+def test_it_leaves_no_secret_in_registers_or_memory(name):
+    check("leftovers", name)
+
+
+@each_implementation
+def test_only_des_needs_the_heap_and_it_fails_cleanly_without(name):
+    assert ("recovered" in check("no-memory", name)) == (IMPLEMENTATIONS[name][1] == "des")
+
+
+# Valgrind can run neither AVX-512 nor VAES. Those widths have the same source as these.
+@pytest.mark.parametrize("name", ["aesni128", "avx2", "portable"])
+@needs_valgrind
+@not_sanitized("can't run under valgrind")
+def test_secrets_decide_no_branch_or_address(name):
+    check("track", name, VALGRIND)
+
+
+@needs_valgrind
+@not_sanitized("can't run under valgrind")
+def test_the_tracking_finds_the_tables_of_scalar_des():
+    result = attempt("track-tables", "portable", [*VALGRIND, "--exit-on-first-error=yes"])
+    assert result.returncode == 3
+    assert b"Use of uninitialised value" in result.stderr
+    assert b"crypt_blocks" in result.stderr
