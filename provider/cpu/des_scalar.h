@@ -149,12 +149,11 @@ GPUCRYPT_INLINE uint64_t opaque(uint64_t value) {
 
 GPUCRYPT_INLINE uint64_t run_round(uint64_t target, uint64_t key_change, uint64_t source) {
   const auto share = [source](int byte) { return kRoundTable[byte][uint8_t(source >> 8 * byte)]; };
-  // The bytes at the ends take one instruction to pick out, and so arrive first.
-  const uint64_t ends = opaque(opaque(opaque(target ^ key_change) ^ share(0)) ^ share(7));
-  const uint64_t low = opaque(share(1) ^ share(3));
-  const uint64_t middle = opaque(share(2) ^ share(4));
-  const uint64_t high = opaque(share(5) ^ share(6));
-  return opaque(ends ^ low) ^ opaque(middle ^ high);
+  // Bytes 0, 3 and 7 take one instruction to pick out, and so arrive first.
+  const uint64_t early = opaque(opaque(opaque(target ^ key_change) ^ share(0)) ^
+                                opaque(share(7) ^ kRoundTable[3][uint32_t(source) >> 24]));
+  const uint64_t late = opaque(opaque(share(2) ^ share(5)) ^ share(6));
+  return opaque(early ^ opaque(share(1) ^ share(4))) ^ late;
 }
 
 // The rounds of several blocks overlap.
