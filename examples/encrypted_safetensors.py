@@ -6,7 +6,6 @@ python encrypted_safetensors.py load model.key model.enc
 """
 
 import argparse
-import json
 import os
 import shutil
 import sys
@@ -15,63 +14,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gpucrypt
+import gpucrypt.safetensors
 
 if TYPE_CHECKING:
     import torch
 
 ASSOCIATED_DATA = b"safetensors"
-LARGEST_HEADER = 100_000_000  # the format's own limit
-TORCH_TYPES = {
-    "BOOL": "bool",
-    "F8_E4M3": "float8_e4m3fn",
-    "F8_E5M2": "float8_e5m2",
-    "BF16": "bfloat16",
-    "C64": "complex64",
-    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
-    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
-    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
-}
 
 
 def load(path: Path, key: bytes, device: str = "cuda") -> "dict[str, torch.Tensor]":
-    """The tensors are views of one allocation, which the GPU decrypts into."""
-    import torch
-
-    with gpucrypt.EncryptedReader(path, key, ASSOCIATED_DATA) as reader:
-        entries = read_header(reader)
-        data = torch.empty(reader.size - reader.tell(), dtype=torch.uint8, device=device)
-        reader.readinto(data if data.is_cuda else data.numpy())
-    tensors = {}
-    for name, entry in entries.items():
-        dtype = getattr(torch, TORCH_TYPES[entry["dtype"]])
-        start, stop = entry["data_offsets"]
-        if start == stop:
-            tensors[name] = torch.empty(entry["shape"], dtype=dtype, device=device)
-            continue
-        raw = data[start:stop].clone() if start % dtype.itemsize else data[start:stop]
-        tensors[name] = raw.view(dtype).reshape(entry["shape"])
-    return tensors
+    return gpucrypt.safetensors.load_file(path, key, device)
 
 
 def read_header(reader: gpucrypt.EncryptedReader) -> dict[str, Any]:
     """Returns each tensor's entry, and leaves `reader` at the start of the data."""
-    size = int.from_bytes(reader.read(8), "little")
-    if size > min(LARGEST_HEADER, reader.size - 8):
-        raise ValueError("the plaintext is not a safetensors file")
-    entries = json.loads(reader.read(size))
-    if not isinstance(entries, dict):
-        raise ValueError("the plaintext is not a safetensors file")
-    entries.pop("__metadata__", None)
-    for name, entry in entries.items():
-        match entry:
-            case {"dtype": str(dtype), "shape": list(), "data_offsets": [int(start), int(stop)]}:
-                if dtype not in TORCH_TYPES:
-                    raise ValueError(f"tensor {name!r} has the unsupported type {dtype!r}")
-                if not 0 <= start <= stop <= reader.size - reader.tell():
-                    raise ValueError(f"tensor {name!r} lies outside the file")
-            case _:
-                raise ValueError(f"tensor {name!r} has a malformed entry")
-    return entries
+    entries = gpucrypt.safetensors.read_header(reader).entries
+    return {
+        name: {"dtype": dtype, "shape": list(shape), "data_offsets": [start, start + size]}
+        for name, (dtype, shape, start, size) in entries.items()
+    }
 
 
 def obtain_key(path: Path) -> bytes:

@@ -1,15 +1,27 @@
 """Where ciphertext comes from and goes to: a path, or a file that came open and stays open."""
 
 import contextlib
+import ctypes
 import io
 import os
 import threading
 from typing import BinaryIO, TypeAlias
 
-from gpucrypt._errors import AuthenticationError
+from gpucrypt._errors import AuthenticationError, Error
 from gpucrypt._replacement import Replacement
 
 File: TypeAlias = str | os.PathLike[str] | BinaryIO
+
+_MFD_CLOEXEC = 1
+
+
+def memory_file() -> BinaryIO:
+    """A file that is on no disk, for code that wants a path: it has /proc/self/fd/N."""
+    # conda's Python lacks os.memfd_create().
+    descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"gpucrypt", _MFD_CLOEXEC)
+    if descriptor < 0:
+        raise Error(f"cannot make a file in memory: {os.strerror(ctypes.get_errno())}")
+    return open(descriptor, "wb")
 
 
 def is_seekable(file: BinaryIO) -> bool:

@@ -10,6 +10,7 @@ from gpucrypt import _libcrypto as c
 from gpucrypt._buffers import DeviceBuffer, Memory
 from gpucrypt._context import Algorithm, Contexts
 from gpucrypt._errors import Error
+from gpucrypt._files import memory_file
 from gpucrypt._libcrypto import failure, libcrypto
 from gpucrypt._memory import Data, Region, Stream, locate, locate_output
 
@@ -27,7 +28,6 @@ _COUNTERS = (
     "cpu_no_gpu_bytes",
     "pinned_bytes",
 )
-_MFD_CLOEXEC = 1
 _TEXT_CAPACITY = 16384
 _CONFIG_HEAD = """\
 openssl_conf = init
@@ -155,13 +155,9 @@ class Provider:
     def _configure(self, options: dict[str, str | int | bool]) -> None:
         # Before OpenSSL 3.2, only a configuration file can hand options to a provider.
         lines = "".join(_config_line(name, value) for name, value in options.items())
-        # conda's Python lacks os.memfd_create().
-        libc = ctypes.CDLL(None, use_errno=True)
-        descriptor = libc.memfd_create(b"gpucrypt.cnf", _MFD_CLOEXEC)
-        if descriptor < 0:
-            raise Error(f"cannot set the provider's options: {os.strerror(ctypes.get_errno())}")
-        with open(descriptor, "wb", buffering=0) as config:
+        with memory_file() as config:
             config.write(os.fsencode(_CONFIG_HEAD + lines))
+            config.flush()
             path = f"/proc/self/fd/{config.fileno()}".encode()
             if libcrypto().OSSL_LIB_CTX_load_config(self._context, path) < 1:
                 raise failure("set the provider's options")

@@ -6,7 +6,7 @@ import io
 import operator
 import os
 import threading
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from gpucrypt import _segments as segments
@@ -141,7 +141,8 @@ class EncryptedReader(io.RawIOBase):
             if index not in whole:
                 self._read_part(index, target, start, stop)
         if whole:
-            self._read_whole(whole, target, start)
+            offset, size = self._span(whole)
+            self._read_whole([(whole, target.part(offset - start, size))])
         return stop - start
 
     def chunks(self, start: int = 0, stop: int | None = None) -> Generator[bytes, None, None]:
@@ -250,13 +251,21 @@ class EncryptedReader(io.RawIOBase):
             source = self._segment(index).part(first - offset, size)
             self._provider._memory.copy(target.part(first - start, size), source)
 
-    def _read_whole(self, indexes: range, target: Region, start: int) -> None:
-        """Decrypts straight into `target`. Each thread reads while the others' runs decrypt."""
+    def _read_whole(self, targets: Sequence[tuple[range, Region]]) -> None:
+        """Decrypts whole segments straight into their targets, which are in one kind of memory.
 
-        def work(runs: Iterator[range]) -> None:
-            with self._staging(target) as buffer:
-                for run in runs:
-                    offset, size = self._span(run)
-                    self._decrypt(run, buffer, target.part(offset - start, size))
+        Each thread reads while the others' runs decrypt.
+        """
 
-        share(self._runs(indexes), work, self._threads)
+        def work(tasks: Iterator[tuple[range, Region]]) -> None:
+            with self._staging(targets[0][1]) as buffer:
+                for run, plain in tasks:
+                    self._decrypt(run, buffer, plain)
+
+        tasks = []
+        for indexes, target in targets:
+            start = self._layout.plaintext_offset(indexes.start)
+            for run in self._runs(indexes):
+                offset, size = self._span(run)
+                tasks.append((run, target.part(offset - start, size)))
+        share(tasks, work, self._threads)
