@@ -1,0 +1,147 @@
+"""Loads a model, a tokenizer, a processor or a configuration from an encrypted folder."""
+
+import contextlib
+import errno
+import functools
+import importlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from gpucrypt._files import memory_file
+from gpucrypt._keys import Key, as_keyset
+from gpucrypt._provider import Provider
+from gpucrypt._reader import EncryptedReader
+from gpucrypt.safetensors import safe_open
+from gpucrypt.safetensors._frameworks import Device
+from gpucrypt.transformers._hooks import intercept
+from gpucrypt.transformers._weights import WeightsFile, naming
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+# Configurations, vocabularies and code. Any other file may hold weights, and stays encrypted.
+_SMALL_FILES = (".json", ".txt", ".jinja", ".py", ".model", ".spm", ".tiktoken", ".codes", ".bpe")
+# Without a device map, any of these options puts the model on the current GPU.
+_GPU_OPTIONS = ("distributed_config", "tp_plan", "device_mesh", "quantization_config")
+# transformers reads four tensors at once, and each read has this many threads.
+_THREADS = 4
+
+
+def from_pretrained(
+    cls: Any,
+    folder: str | os.PathLike[str],
+    key: Key,
+    *arguments: Any,
+    associated_data: "Buffer" = b"",
+    provider: Provider | None = None,
+    **options: Any,
+) -> Any:
+    """Returns `cls.from_pretrained(folder, *arguments, **options)` for an encrypted folder.
+
+    Weights that `device_map` puts on a GPU are decrypted there. The other files are decrypted into
+    host memory, never to a disk.
+    """
+    source = Path(folder, options.pop("subfolder", None) or "")
+    if not source.is_dir():
+        raise NotADirectoryError(errno.ENOTDIR, "no such model folder", str(source))
+    options.pop("disable_mmap", None)  # we map nothing, and it would go around safe_open
+    common: dict[str, Any] = {
+        "key": as_keyset(key),
+        "associated_data": associated_data,
+        "provider": provider,
+    }
+    with contextlib.ExitStack() as stack:
+        view = stack.enter_context(_view(source, functools.partial(EncryptedReader, **common)))
+
+        @functools.cache
+        def open_weights(shown: str) -> WeightsFile:
+            path = source / Path(shown).relative_to(view)
+
+            def open_on(device: Device) -> safe_open:
+                return safe_open(path, device=device, threads=_THREADS, **common)
+
+            file = WeightsFile(path, open_on, _first_device(options))
+            return stack.enter_context(contextlib.closing(file))
+
+        stack.enter_context(intercept("safe_open", view, lambda shown, **_: open_weights(shown)))
+        stack.enter_context(intercept("accelerate_disk_offload", view, _refuse_disk))
+        try:
+            loaded = cls.from_pretrained(str(view), *arguments, **options)
+        except (OSError, ValueError) as error:
+            error.args = tuple(_explain(part, view, source) for part in error.args)
+            raise
+    _rename(loaded[0] if isinstance(loaded, tuple) else loaded, str(folder))
+    return loaded
+
+
+@contextlib.contextmanager
+def _view(source: Path, decrypt: Callable[[Path], EncryptedReader]) -> Iterator[Path]:
+    """A folder of links to the small files' plaintext, with an empty file for each of weights.
+
+    The plaintext is in memory that has no name, so nothing remains even if the process is killed.
+    """
+    with tempfile.TemporaryDirectory(prefix="gpucrypt-") as parent, contextlib.ExitStack() as stack:
+        view = Path(parent, source.resolve().name or "model")
+        view.mkdir()
+        for path in _files(source):
+            shown = view / path.relative_to(source)
+            shown.parent.mkdir(parents=True, exist_ok=True)
+            if path.suffix == ".safetensors":
+                shown.touch()
+            elif path.suffix in _SMALL_FILES:
+                plain = stack.enter_context(memory_file())
+                with naming(path), decrypt(path) as reader:
+                    shutil.copyfileobj(reader, plain, 1 << 20)
+                plain.flush()
+                shown.symlink_to(f"/proc/self/fd/{plain.fileno()}")
+        yield view
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """Leaves out what is hidden, and the folders of other models, such as earlier checkpoints."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if not path.is_dir():
+            yield path
+        elif not (path / "config.json").exists():
+            yield from _files(path)
+
+
+def _first_device(options: dict[str, Any]) -> Device:
+    """Where to decrypt a file's header, which shares its segment with weights."""
+    placing = importlib.import_module("transformers.integrations.accelerate")
+    torch = importlib.import_module("torch")
+    device_map = placing.check_and_set_device_map(options.get("device_map"))
+    if isinstance(device_map, dict):
+        return next((d for d in device_map.values() if str(d) not in ("cpu", "disk")), "cpu")
+    wants_gpu = device_map is not None or any(options.get(name) for name in _GPU_OPTIONS)
+    return "cuda" if wants_gpu and torch.cuda.is_available() else "cpu"
+
+
+def _refuse_disk(*_: object, **__: object) -> NoReturn:
+    raise ValueError("the device map puts weights on disk, where they would lie unencrypted")
+
+
+def _explain(message: object, view: Path, source: Path) -> object:
+    """Makes a message from transformers speak of the caller's folder."""
+    if not isinstance(message, str) or str(view) not in message:
+        return message
+    if "pytorch_model" in message and any(source.glob("pytorch_model*")):
+        return f"{str(source)!r} has pickled weights: save them as safetensors, and encrypt those"
+    return message.replace(str(view), str(source))
+
+
+def _rename(loaded: Any, name: str) -> None:
+    parts: tuple[Any, ...] = (
+        loaded,
+        getattr(loaded, "config", None),
+        getattr(loaded, "tokenizer", None),
+    )
+    for part in parts:
+        if hasattr(part, "name_or_path"):
+            part.name_or_path = name

@@ -1,0 +1,30 @@
+"""docs/models.md, run as it is written."""
+
+import re
+import sys
+
+import pytest
+from models.helpers import needs
+
+from support import paths, process
+
+
+@pytest.mark.full
+def test_the_examples_run_as_written(tmp_path, distilgpt2):
+    """Those marked `python` and `sh`, in order. The one marked `py` needs two GPUs."""
+    needs("accelerate")
+    blocks = re.findall(
+        r"```(python|sh)\n(.*?)```", (paths.ROOT / "docs/models.md").read_text(), re.S
+    )
+    program = "import subprocess\n" + "".join(
+        code if language == "python" else f"subprocess.run(['sh', '-ec', {code!r}], check=True)\n"
+        for language, code in blocks
+    )
+    env = process.environment()
+    process.prepend_path(env, "PYTHONPATH", paths.ROOT / "python")
+    process.prepend_path(env, "PATH", paths.BUILD)
+    said = process.run([sys.executable, "-c", program], env, cwd=tmp_path, timeout=300).stdout
+    assert re.search(rb"The capital of France is \w+", said)
+    assert not (tmp_path / "plain").exists()
+    assert len(list(tmp_path.glob("tuned/*.safetensors"))) > 1
+    process.run([paths.COMMAND, "verify", "--key", "model.key", "tuned"], env, cwd=tmp_path)

@@ -1,0 +1,224 @@
+"""Model folders, against what transformers makes of the plain ones."""
+
+import json
+import os
+import tempfile
+
+import pytest
+from models.helpers import KEY, MIB, decrypt, encrypt_folder, flip_bit, needs, raw
+
+import gpucrypt
+import gpucrypt.transformers
+
+torch, transformers = needs("torch"), needs("transformers")
+needs("accelerate")
+CausalLM = transformers.AutoModelForCausalLM
+SIZES = {
+    "vocab_size": 9000,
+    "hidden_size": 128,
+    "intermediate_size": 256,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 4,
+}
+CONFIGS = {
+    "tied": lambda: transformers.LlamaConfig(**SIZES, tie_word_embeddings=True),
+    "untied": lambda: transformers.LlamaConfig(**SIZES),
+    # transformers fuses the experts as it loads them, and parts them again as it saves.
+    "experts": lambda: transformers.MixtralConfig(**SIZES, num_local_experts=3),
+}
+
+
+def random_model(kind="tied", seed=1):
+    torch.manual_seed(seed)
+    model = CausalLM.from_config(CONFIGS[kind]())
+    model.generation_config.max_new_tokens = 7
+    return model
+
+
+def logits(model):
+    with torch.no_grad():
+        return model(torch.arange(3, 20, device=model.device)[None]).logits
+
+
+def state(model):
+    return {name: (t.dtype, t.device, raw(t)) for name, t in model.state_dict().items()}
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture
+def load(provider, tmp_path):
+    def load(cls=CausalLM, key=KEY, **options):
+        folder = tmp_path / "encrypted"
+        return gpucrypt.transformers.from_pretrained(cls, folder, key, provider=provider, **options)
+
+    return load
+
+
+@pytest.fixture
+def save(provider, tmp_path):
+    def save(model, **options):
+        folder = tmp_path / "encrypted"
+        gpucrypt.transformers.save_pretrained(model, folder, KEY, provider=provider, **options)
+        return folder
+
+    return save
+
+
+@pytest.mark.parametrize("shard", ["1GB", "1MB"])
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_a_model_loads_as_the_plain_one_does(provider, load, device, tmp_path, kind, shard):
+    random_model(kind).save_pretrained(tmp_path / "plain", max_shard_size=shard)
+    folder = encrypt_folder(provider, tmp_path / "plain", tmp_path / "encrypted")
+    plain = CausalLM.from_pretrained(tmp_path / "plain", device_map=device)
+    model, info = load(device_map=device, output_loading_info=True)
+    assert not any(info.values())
+    assert state(model) == state(plain) and torch.equal(logits(model), logits(plain))
+    assert (model.lm_head.weight is model.model.embed_tokens.weight) == (kind == "tied")
+    assert model.generation_config.max_new_tokens == 7
+    assert model.name_or_path == model.config.name_or_path == str(folder)
+
+
+@pytest.mark.parametrize("shard", ["1GB", "1MB"])
+@pytest.mark.parametrize("kind", CONFIGS)
+def test_a_saved_folder_is_the_plain_one_encrypted(provider, save, device, tmp_path, kind, shard):
+    model = random_model(kind).to(device)
+    model.save_pretrained(tmp_path / "plain", max_shard_size=shard)
+    folder = save(model, max_shard_size=shard)
+    decrypted = {path.name: decrypt(provider, path) for path in folder.iterdir()}
+    assert decrypted == files(tmp_path / "plain")
+
+
+@pytest.mark.full
+def test_distilgpt2_says_what_the_plain_one_says(provider, load, tmp_path, distilgpt2):
+    encrypt_folder(provider, distilgpt2, tmp_path / "encrypted")
+    plain, model = CausalLM.from_pretrained(distilgpt2), load()
+    assert torch.equal(logits(model), logits(plain))
+    assert model.lm_head.weight is model.transformer.wte.weight
+    tokenizer = load(transformers.AutoTokenizer)
+    prompt = tokenizer("The capital of France is", return_tensors="pt")
+    assert prompt.input_ids.tolist() == [[464, 3139, 286, 4881, 318]]
+    ours, theirs = (m.generate(**prompt, max_new_tokens=8, do_sample=False) for m in (model, plain))
+    assert torch.equal(ours, theirs)
+
+
+def test_options_reach_transformers(provider, load, device, tmp_path):
+    random_model().half().save_pretrained(tmp_path / "plain" / "part", variant="fp16")
+    config = tmp_path / "plain" / "part" / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"dtype": None}))
+    encrypt_folder(provider, tmp_path / "plain", tmp_path / "encrypted", b"v2")
+    common = {"subfolder": "part", "variant": "fp16", "device_map": device}
+    for options in ({}, {"dtype": torch.bfloat16}, {"num_hidden_layers": 1, "disable_mmap": True}):
+        plain = transformers.LlamaModel.from_pretrained(tmp_path / "plain", **common, **options)
+        model = load(transformers.LlamaModel, associated_data=b"v2", **common, **options)
+        assert state(model) == state(plain)
+
+
+@pytest.mark.gpu
+def test_each_weight_is_decrypted_where_the_device_map_puts_it(provider, load, save):
+    model = random_model("untied")
+    save(model)
+    before = provider.counters()
+    loaded = load(device_map={"model": 0, "lm_head": "cpu"})
+    work = {name: count - before[name] for name, count in provider.counters().items()}
+    assert work["gpu_bytes"] >= model.model.num_parameters() * 4
+    assert model.lm_head.weight.nbytes <= work["cpu_bytes"] < model.lm_head.weight.nbytes + 5 * MIB
+    assert torch.allclose(logits(loaded).cpu(), logits(model), atol=1e-3)
+    assert all(parameter.is_cuda for parameter in load(device_map="auto").parameters())
+
+
+def test_code_in_the_folder_runs_when_it_is_trusted(provider, load, tmp_path, monkeypatch):
+    monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "hf"))
+    model = random_model()
+    model.config.auto_map = {"AutoModelForCausalLM": "own.Own"}
+    model.save_pretrained(tmp_path / "plain")
+    code = "from transformers import LlamaForCausalLM\nclass Own(LlamaForCausalLM): pass\n"
+    (tmp_path / "plain" / "own.py").write_text(code)
+    encrypt_folder(provider, tmp_path / "plain", tmp_path / "encrypted")
+    monkeypatch.setattr(CausalLM, "register", lambda *_, **__: None)  # it would outlast the test
+    loaded = load(trust_remote_code=True)
+    assert type(loaded).__name__ == "Own" and state(loaded) == state(model)
+
+
+def test_a_tokenizer_and_a_configuration_share_the_folder(load, save):
+    vocabulary = {word: n for n, word in enumerate(["[UNK]", "[CLS]", "[SEP]", "secret"])}
+    tokenizer = transformers.BertTokenizer(vocab=vocabulary)
+    tokenizer.chat_template = {"default": "a", "tools": "b"}
+    save(tokenizer)
+    save(random_model())
+    loaded = load(transformers.BertTokenizer)
+    assert loaded("secret").input_ids == [1, 3, 2]
+    assert loaded.chat_template == tokenizer.chat_template
+    assert load(transformers.AutoConfig).vocab_size == 9000
+
+
+def test_a_new_save_leaves_no_old_shard(load, save):
+    for seed, shard in enumerate(["1GB", "1MB", "2MB", "1GB"]):
+        model = random_model(seed=seed)
+        folder = save(model, max_shard_size=shard)
+        assert state(load()) == state(model)
+    assert files(folder).keys() == {"config.json", "generation_config.json", "model.safetensors"}
+
+
+def test_a_save_that_fails_in_its_last_shard_changes_nothing(save):
+    folder = save(random_model(), max_shard_size="1MB")
+    before, model = files(folder), random_model(seed=2)
+    model.model.norm.weight = torch.nn.Parameter(torch.zeros(128, device="meta"))
+    with pytest.raises(TypeError, match="is on meta"):
+        save(model, max_shard_size="1MB")
+    assert files(folder) == before
+
+
+def test_what_would_leave_plaintext_is_refused(load, save, tmp_path):
+    model = random_model()
+    for option in ("push_to_hub", "distributed_checkpoint"):
+        with pytest.raises(ValueError, match="unencrypted"):
+            save(model, **{option: True})
+    with pytest.raises(TypeError, match="unwrap it"):
+        save(torch.nn.Sequential(model))
+    save(model)
+    with pytest.raises(ValueError, match="unencrypted"):
+        load(device_map={"model": "disk", "lm_head": "disk"}, offload_folder=tmp_path / "offload")
+    assert not (tmp_path / "offload").exists()
+
+
+def test_an_error_names_the_file_and_leaves_nothing_behind(load, save, tmp_path, monkeypatch):
+    with pytest.raises(OSError, match="no such model folder"):
+        load()
+    folder = save(random_model("experts"))
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    descriptors, theirs = len(os.listdir("/proc/self/fd")), transformers.modeling_utils.safe_open
+    with pytest.raises(gpucrypt.AuthenticationError, match=r"config\.json': the key"):
+        load(key=bytes(32))
+    for offset in (2 * MIB, -MIB - 5):  # in a weight that is loaded as it is, and in an expert
+        flip_bit(folder / "model.safetensors", offset)
+        with pytest.raises(gpucrypt.AuthenticationError, match=r"safetensors': the file was chan"):
+            load()
+        flip_bit(folder / "model.safetensors", offset)
+    (folder / "model.safetensors").rename(folder / "other")
+    with pytest.raises(OSError, match=f"no file named .* {folder}"):
+        load()
+    (folder / "other").rename(folder / "pytorch_model.bin")
+    with pytest.raises(OSError, match="pickled weights"):
+        load()
+    (folder / "config.json").write_text("{}" + " " * 99)
+    with pytest.raises(gpucrypt.AuthenticationError, match=r"config\.json': the file is not in"):
+        load()
+    assert len(os.listdir("/proc/self/fd")) == descriptors
+    assert transformers.modeling_utils.safe_open is theirs
+    assert not any((tmp_path / "temporary").iterdir())
+
+
+def test_plain_files_still_load_meanwhile(load, save, tmp_path):
+    class Both:
+        def from_pretrained(folder):
+            return [CausalLM.from_pretrained(path) for path in (folder, tmp_path / "plain")]
+
+    models = [random_model(seed=seed) for seed in range(2)]
+    save(models[0])
+    models[1].save_pretrained(tmp_path / "plain")
+    assert list(map(state, load(Both))) == list(map(state, models))
