@@ -1,0 +1,254 @@
+"""Encrypted models on a GPU, beside the same models in plain files.
+
+python -m bench.models [--rounds 3] [--folder /dev/shm] [--cold] [ROW...]
+
+Every trial is the first load or save of a new process. Its imports and PyTorch's start on the GPU
+are not timed. All of gpucrypt's start is, and so are the reading and the transfers. Trials
+alternate between the two sides, and each one's tensors are checked.
+"""
+
+import argparse
+import contextlib
+import math
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import safetensors.torch
+import torch
+
+import gpucrypt.safetensors
+import gpucrypt.transformers
+
+KEY = bytes(32)
+SIDES = ("plain", "encrypted")
+
+Tensors = Mapping[str, Any]
+
+
+class Trial(NamedTuple):
+    seconds: float
+    size: int
+    peak: int
+    """The most GPU memory that it took, PyTorch's and gpucrypt's together."""
+    checksum: int
+
+
+def large_tensors(scale: float) -> Tensors:
+    """4 GiB, in tensors of 32 MiB."""
+    return _random_tensors(math.ceil(128 * scale), (4096, 4096))
+
+
+def small_tensors(scale: float) -> Tensors:
+    """20,000 tensors that make 4 GiB."""
+    return _random_tensors(math.ceil(20_000 * scale), (328, 328))
+
+
+def tiny_tensors(scale: float) -> Tensors:
+    """20,000 tensors of 4 KiB, in which the work for each tensor is all that counts."""
+    return _random_tensors(math.ceil(20_000 * scale), (2048,))
+
+
+def _random_tensors(count: int, shape: tuple[int, ...]) -> Tensors:
+    torch.manual_seed(1)
+    return {
+        f"layers.{index}.weight": torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+        for index in range(count)
+    }
+
+
+def llama(scale: float) -> Any:
+    """5 GB, with random weights."""
+    from transformers import AutoModelForCausalLM, LlamaConfig
+
+    config = LlamaConfig(
+        hidden_size=2560,
+        intermediate_size=6912,
+        num_hidden_layers=math.ceil(30 * scale),
+        num_attention_heads=20,
+    )
+    with torch.device("cuda"):
+        return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+
+
+def checksum(tensors: Tensors) -> int:
+    """Depends on each word and on its place."""
+    words = torch.cat([tensors[name].reshape(-1).view(torch.int32) for name in sorted(tensors)])
+    total = 0
+    for chunk in words.split(1 << 26):
+        places = torch.arange(1, 2 * len(chunk), 2, device=chunk.device)
+        total = (3 * total + int((chunk * places).sum())) % (1 << 64)
+    return total
+
+
+def timed(work: Callable[[], Tensors]) -> Trial:
+    torch.cuda.synchronize()
+    free, reserved = torch.cuda.mem_get_info()[0], torch.cuda.memory_reserved()
+    torch.cuda.reset_peak_memory_stats()
+    started = time.perf_counter()
+    tensors = work()
+    torch.cuda.synchronize()
+    seconds = time.perf_counter() - started
+    outside_torch = free - torch.cuda.mem_get_info()[0] - (torch.cuda.memory_reserved() - reserved)
+    peak = torch.cuda.max_memory_reserved() - reserved + outside_torch
+    return Trial(seconds, sum(t.nbytes for t in tensors.values()), peak, checksum(tensors))
+
+
+def load_tensors(side: str, path: Path) -> Tensors:
+    if side == "plain":
+        return safetensors.torch.load_file(path, device="cuda")
+    return gpucrypt.safetensors.load_file(path, KEY, device="cuda")
+
+
+def save_tensors(side: str, path: Path, tensors: Tensors) -> Tensors:
+    if side == "plain":
+        safetensors.torch.save_file(dict(tensors), path)
+    else:
+        gpucrypt.safetensors.save_file(tensors, path, KEY)
+    return tensors
+
+
+def load_file(side: str, path: Path, scale: float) -> Trial:
+    return timed(lambda: load_tensors(side, path))
+
+
+def save_file(side: str, path: Path, scale: float) -> Trial:
+    tensors = large_tensors(scale)
+    trial = timed(lambda: save_tensors(side, path, tensors))
+    saved = checksum(load_tensors(side, path))
+    path.unlink()
+    return trial._replace(checksum=saved)
+
+
+def from_pretrained(side: str, path: Path, scale: float) -> Trial:
+    from transformers import AutoModelForCausalLM as Model
+
+    def load() -> Any:
+        if side == "plain":
+            return Model.from_pretrained(path, device_map="cuda")
+        return gpucrypt.transformers.from_pretrained(Model, path, KEY, device_map="cuda")
+
+    return timed(lambda: dict(load().named_parameters()))
+
+
+def prepare(row: str, folder: Path, scale: float) -> int:
+    """Writes each side's input, and returns the checksum that every trial must give."""
+    source = ROWS[row].source(scale)
+    if row == "from_pretrained":
+        source.save_pretrained(folder / "plain")
+        gpucrypt.transformers.save_pretrained(source, folder / "encrypted", KEY)
+        return checksum(dict(source.named_parameters()))
+    for side in SIDES if row != "save_file" else ():
+        save_tensors(side, folder / side, source)
+    return checksum(source)
+
+
+class Row(NamedTuple):
+    source: Callable[[float], Any]
+    trial: Callable[[str, Path, float], Trial]
+
+
+ROWS = {
+    "from_pretrained": Row(llama, from_pretrained),
+    "load_file": Row(large_tensors, load_file),
+    "load_small": Row(small_tensors, load_file),
+    "load_tiny": Row(tiny_tensors, load_file),
+    "save_file": Row(large_tensors, save_file),
+}
+
+
+def start_process(row: str) -> None:
+    if row == "from_pretrained":
+        from transformers import AutoModelForCausalLM, LlamaForCausalLM, logging  # noqa: F401
+
+        logging.disable_progress_bar()
+    torch.zeros(1, device="cuda").cpu()
+
+
+@contextlib.contextmanager
+def new_processes(row: str, count: int) -> Iterator[list[ProcessPoolExecutor]]:
+    """Starts them all at once, since the imports take far longer than a trial."""
+    spawn = multiprocessing.get_context("spawn")
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in range(count)]
+        for started in [process.submit(start_process, row) for process in processes]:
+            started.result()
+        yield processes
+
+
+def drop_from_cache(path: Path) -> None:
+    for file in path.iterdir() if path.is_dir() else [path]:
+        with file.open("rb") as opened:
+            os.fsync(opened.fileno())
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def measure(row: str, arguments: argparse.Namespace) -> dict[str, list[Trial]]:
+    trials: dict[str, list[Trial]] = {side: [] for side in SIDES}
+    with (
+        tempfile.TemporaryDirectory(dir=arguments.folder) as name,
+        new_processes(row, 1 + 2 * arguments.rounds) as processes,
+    ):
+        folder = Path(name)
+        with processes.pop() as process:
+            expected = process.submit(prepare, row, folder, arguments.scale).result()
+        for number in range(arguments.rounds):
+            for side in SIDES[:: -1 if number % 2 else 1]:
+                if arguments.cold and row != "save_file":
+                    drop_from_cache(folder / side)
+                with processes.pop() as process:
+                    run = process.submit(ROWS[row].trial, side, folder / side, arguments.scale)
+                    trials[side].append(run.result())
+                if trials[side][-1].checksum != expected:
+                    sys.exit(f"{row}: the {side} tensors are wrong")
+    return trials
+
+
+def describe(row: str, trials: dict[str, list[Trial]]) -> str:
+    pairs = zip(trials["plain"], trials["encrypted"], strict=True)
+    ratios = [plain.seconds / encrypted.seconds for plain, encrypted in pairs]
+    size = trials["plain"][0].size
+    lines = [
+        f"{row}, {size / 1e9:.2f} GB: {statistics.median(ratios):.2f}x plain"
+        f" ({min(ratios):.2f} to {max(ratios):.2f})"
+    ]
+    for side in SIDES:
+        seconds = statistics.median(trial.seconds for trial in trials[side])
+        peak = max(trial.peak for trial in trials[side]) / size
+        lines.append(
+            f"  {side:9} {seconds:7.3f} s {size / seconds / 1e9:6.2f} GB/s,"
+            f" peak GPU memory {peak:.2f}x the tensors"
+        )
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
+    parser.add_argument("--rounds", type=int, default=3, help="trials of each side")
+    parser.add_argument("--folder", type=Path, default="/dev/shm", help="where the files go")
+    parser.add_argument("--cold", action="store_true", help="empty the page cache of each input")
+    parser.add_argument("--scale", type=float, default=1, help="a fraction of the usual sizes")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - ROWS.keys():
+        parser.error(f"there is no row {min(unknown)!r}")
+    if arguments.rounds < 1 or not arguments.scale > 0:
+        parser.error("--rounds and --scale must be positive")
+    if not torch.cuda.is_available():
+        sys.exit("PyTorch finds no GPU")
+    print(f"{torch.cuda.get_device_name()}; files in {arguments.folder}; cold: {arguments.cold}")
+    for row in arguments.rows or ROWS:
+        print(describe(row, measure(row, arguments)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
