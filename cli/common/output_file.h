@@ -10,10 +10,14 @@ namespace gpucrypt::cli {
 
 // A file that gets its name only in commit(). Until then it has none (O_TMPFILE), so that not even
 // kill -9 leaves a trace; on file systems such as NFS it has a hidden one. Symbolic links are
-// followed. Devices, FIFOs and standard output ("-") are written directly.
+// followed. Devices, FIFOs, standard output ("-") and descriptors (/dev/fd/N) are written directly.
+//
+// A file that is a mount point, as with `docker -v`, can't be replaced. commit() then copies the
+// finished output over its contents, which is not atomic.
 class OutputFile {
  public:
-  // Whether an earlier file without write permission stands in the way.
+  // kRespect needs write permission on an earlier file, and may write over one that is a mount
+  // point. kReplace needs none, and replaces the file atomically or not at all.
   enum class ReadOnly { kRespect, kReplace };
 
   // A file that replaces another takes its owner and permissions, and a new one takes `mode`.
@@ -36,11 +40,17 @@ class OutputFile {
   void commit_as_new();
 
  private:
+  void open_descriptor(const std::filesystem::path& link, const std::string& label);
   void stage(mode_t mode);
+  void stage_in(const std::filesystem::path& folder, mode_t mode);
+  void write_over_target(const File& staged) const;
   [[nodiscard]] bool link_to(const std::filesystem::path& name) const;
 
   File file_;
   std::filesystem::path target_;
+  ReadOnly read_only_;
+  bool cut_at_commit_ = false;  // What lay beyond the output must go.
+  bool staged_elsewhere_ = false;
   std::optional<TemporaryName> hidden_name_;
 };
 
