@@ -31,10 +31,13 @@ add_executable(gpucrypt_command
   enc/ending.cpp
   enc/password.cpp
   enc/scheme.cpp
+  host/config_folder.cpp
+  host/findings.cpp
   host/info.cpp
   host/preference.cpp
   host/report.cpp
   host/run.cpp
+  host/slips.cpp
   rekey/checksums.cpp
   rekey/command.cpp
   rekey/folders.cpp

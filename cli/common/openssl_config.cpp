@@ -1,8 +1,32 @@
 #include "cli/common/openssl_config.h"
 
+#include <openssl/err.h>
+
+#include <system_error>
+
 #include "cli/common/error.h"
 
 namespace gpucrypt::cli {
+namespace {
+
+// Loading succeeds without a file that can't be included. The only trace is a system error in the
+// queue, with a text such as "calling stat(PATH)" or "calling fopen(PATH, r)".
+OpensslConfig::Entries take_dead_includes() {
+  OpensslConfig::Entries found;
+  const char* data = nullptr;
+  while (const auto code = ERR_get_error_all(nullptr, nullptr, nullptr, &data, nullptr)) {
+    const std::string_view call = data;
+    const std::size_t start = call.find('(') + 1;
+    if (ERR_GET_LIB(code) == ERR_LIB_SYS && start != 0) {
+      const std::size_t stop = call.rfind(call.starts_with("calling fopen") ? ',' : ')');
+      found.emplace_back(call.substr(start, stop - start),
+                         std::generic_category().message(ERR_GET_REASON(code)));
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 OpensslConfig::OpensslConfig(std::string application) : application_(std::move(application)) {
   char* name = CONF_get1_default_config_file();
@@ -21,7 +45,7 @@ OpensslConfig::OpensslConfig(std::string application) : application_(std::move(a
     parsed_.reset();
     problem_ = "OpenSSL can't read it: " + take_openssl_errors();
   }
-  take_openssl_errors();  // An absent .include leaves an error behind, though loading succeeds.
+  dead_includes_ = take_dead_includes();
 }
 
 OpensslConfig::Entries OpensslConfig::entries(const std::string& section) const {

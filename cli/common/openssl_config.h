@@ -23,6 +23,8 @@ class OpensslConfig {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] bool exists() const { return exists_; }
   [[nodiscard]] const std::string& problem() const { return problem_; }
+  // The path of each .include that OpenSSL passed over, and why.
+  [[nodiscard]] const Entries& dead_includes() const { return dead_includes_; }
 
   // A section that is absent, or whose name is empty, has no entries.
   [[nodiscard]] Entries entries(const std::string& section) const;
@@ -40,6 +42,7 @@ class OpensslConfig {
   std::filesystem::path path_;
   bool exists_ = false;
   std::string problem_;
+  Entries dead_includes_;
   Owner<CONF, NCONF_free> parsed_;
 };
 

@@ -2,10 +2,11 @@
 
 #include <gpucrypt.h>
 
+#include <algorithm>
 #include <array>
-#include <charconv>
 #include <set>
 
+#include "cli/common/json.h"
 #include "cli/common/text.h"
 #include "cli/common/units.h"
 
@@ -29,35 +30,26 @@ constexpr std::string_view kNoProcesses =
     "cipher, have a crypto library or library context of its own, have changed its user, or have\n"
     "been killed or left through _exit().\n";
 
-// What follows a key. The provider writes flat objects, in whose texts every " is escaped.
-std::string_view after_key(std::string_view object, const std::string& key) {
-  const std::string label = '"' + key + "\":";
-  const std::size_t found = object.find(label);
-  return found == std::string_view::npos ? "" : trim(object.substr(found + label.size()));
+// A line that is no object, as when a process died while writing it, is left out.
+std::vector<Json> parse_lines(std::string_view lines) {
+  std::vector<Json> objects;
+  for (const std::string_view line : split(lines, '\n')) {
+    std::string text(line);  // A reason may quote a path in any encoding, which JSON forbids.
+    std::ranges::replace_if(
+        text, [](unsigned char c) { return c >= 0x80; }, '?');
+    if (Json object = Json::parse(text, nullptr, /*allow_exceptions=*/false); object.is_object()) {
+      objects.push_back(std::move(object));
+    }
+  }
+  return objects;
 }
 
-std::uint64_t sum(const std::vector<std::string_view>& objects, const char* counter) {
+std::uint64_t sum(const std::vector<Json>& objects, const char* counter) {
   std::uint64_t total = 0;
-  for (const std::string_view object : objects) {
-    const std::string_view text = after_key(object, counter);
-    std::uint64_t value = 0;
-    std::from_chars(text.data(), text.data() + text.size(), value);
-    total += value;
+  for (const Json& object : objects) {
+    total += object.value(counter, std::uint64_t{0});
   }
   return total;
-}
-
-// Control characters stay escaped.
-std::string text_of(std::string_view object, const char* key) {
-  const std::string_view rest = after_key(object, key);
-  std::string text;
-  for (std::size_t i = 1; i < rest.size() && rest[i] != '"'; ++i) {
-    if (rest.substr(i).starts_with("\\\"") || rest.substr(i).starts_with("\\\\")) {
-      ++i;
-    }
-    text += rest[i];
-  }
-  return text;
 }
 
 std::string describe_bytes(std::uint64_t bytes) {
@@ -67,7 +59,7 @@ std::string describe_bytes(std::uint64_t bytes) {
 }  // namespace
 
 std::string report_stats(std::string_view lines) {
-  const std::vector<std::string_view> objects = split(lines, '\n');
+  const std::vector<Json> objects = parse_lines(lines);
   if (objects.empty()) {
     return std::string(kNoProcesses);
   }
@@ -84,10 +76,10 @@ std::string report_stats(std::string_view lines) {
     text += "  " + count_of(failures, "GPU failure") + "\n";
   }
   std::set<std::string> notes;
-  for (const std::string_view object : objects) {
-    const std::string reason = text_of(object, GPUCRYPT_PARAM_GPU_REASON);
+  for (const Json& object : objects) {
+    const std::string reason = object.value(GPUCRYPT_PARAM_GPU_REASON, "");
     if (!reason.empty() && notes.insert(reason).second) {
-      text += "  GPU " + text_of(object, GPUCRYPT_PARAM_GPU_STATE) + ": " + reason + "\n";
+      text += "  GPU " + object.value(GPUCRYPT_PARAM_GPU_STATE, "") + ": " + reason + "\n";
     }
   }
   return text;

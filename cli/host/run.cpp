@@ -13,6 +13,7 @@
 #include "cli/common/text.h"
 #include "cli/common/units.h"
 #include "cli/host/commands.h"
+#include "cli/host/config_folder.h"
 #include "cli/host/preference.h"
 #include "cli/host/report.h"
 
@@ -31,25 +32,6 @@ program's.
 
 Example: GPUCRYPT_BACKEND=gpu gpucrypt run --report -- python3 backup.py
 )";
-
-// A config can load code, so it may lie only where nobody else can write.
-fs::path private_folder() {
-  const std::string name = "gpucrypt-" + std::to_string(geteuid());
-  for (const char* base : {static_cast<const char*>(std::getenv("XDG_RUNTIME_DIR")),
-                           static_cast<const char*>(std::getenv("TMPDIR")), "/tmp"}) {
-    if (base == nullptr || *base != '/') {
-      continue;
-    }
-    fs::path folder = fs::path(base) / name;
-    mkdir(folder.c_str(), 0755);
-    struct stat status = {};
-    if (lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-        status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
-      return folder;
-    }
-  }
-  throw Error("can't make a folder /tmp/" + name + " that only you can write to; set TMPDIR");
-}
 
 std::string compose_config(const fs::path& module) {
   const OpensslConfig config;
@@ -77,7 +59,8 @@ fs::path write_config(const Module& module, const fs::path& folder) {
     throw_openssl_error("SHA-256 failed");
   }
   fs::path path = folder / (to_hex(std::span(digest).first(16)) + ".cnf");
-  OutputFile file(path, 0644);
+  OutputFile file(path, S_IRUSR | S_IWUSR, OutputFile::ReadOnly::kReplace);
+  fchmod(file.file().descriptor(), 0644);  // Whatever the umask, for children of any user.
   file.file().write(as_bytes(text));
   file.commit();
   return path;
@@ -131,7 +114,7 @@ int run_and_report(const std::vector<char*>& program, const fs::path& folder) {
   }
   const int status = wait_for(child, signals);
   const std::string lines = File::open_for_reading(stats.path()).read_all(kGiB);
-  (void)std::fputs(report_stats(lines).c_str(), stderr);
+  (void)std::fputs(printable(report_stats(lines)).c_str(), stderr);
   return status;
 }
 
@@ -158,7 +141,7 @@ int run_command(std::span<char* const> args) {
 
   // OpenSSL ignores in silence a provider that fails to load from a config, so we try it first.
   const Module module(Module::Options{{"stats", "/dev/null"}});
-  const fs::path folder = private_folder();
+  const fs::path folder = config_folder();
   setenv("OPENSSL_CONF", write_config(module, folder).c_str(), 1);
   return report ? run_and_report(program, folder) : become(program);
 }

@@ -1,8 +1,12 @@
 """`gpucrypt info`, `gpucrypt run`, and how the command finds its module and options."""
 
+import json
+import os
 import re
 import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 from cli.helpers import RAW_CTR, enc, environment, gpucrypt, read_until, refusal, start, stock_enc
@@ -25,6 +29,22 @@ FAULTY_CONFIGS = {
         START + ACTIVE.replace("activate = 1\n", "") + "activate = 1\n" + PREFER
     ),
 }
+
+
+POLICY = (
+    "openssl_conf = init\n[init]\nproviders = p\nssl_conf = ssl\nalg_section = a\n"
+    "[a]\ndefault_properties = ?provider=default, ?fips=no\n"
+    "[p]\ndefault = on\nbase = also\n[on]\nactivate = 1\n[also]\nactivate = 1\n"
+    "[ssl]\nsystem_default = tls\n[tls]\nCipherString = AES128-SHA\nCiphersuites =\n"
+)
+
+
+@pytest.fixture
+def tmp_path():
+    """Unlike pytest's, a folder that every user can enter, as `run` wants for its config."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder).resolve()
 
 
 @pytest.fixture
@@ -76,6 +96,53 @@ def test_info_finds_the_fault_and_its_lines_fix_it(config, reason):
     assert bytes_through_us([], machine(config), config.parent / "stats") >= 4096
 
 
+def test_info_names_a_dead_include_and_the_file_that_was_meant(config, tmp_path):
+    (tmp_path / "inner.cnf").write_text(".include /absent/gpucrypt/openssl.cnf\n")
+    config.write_text(f".include {tmp_path}/inner.cnf\n.include {tmp_path}/gone.d\n")
+    text = gpucrypt("info", env=machine(config)).stdout.decode()
+    assert f"includes '{tmp_path}/gone.d', which OpenSSL passes over: No such file" in text
+    meant = re.search(r"includes '/absent/gpucrypt/openssl.cnf'.*; gpucrypt's is '(.*)'", text)[1]
+    config.write_text(f".include {meant}\n")
+    assert b"Warnings" not in gpucrypt("info", "--check", env=machine(config)).stdout
+
+
+def test_info_names_misspelt_options(config):
+    process.write_config(config, backed="cpu", colour="red", THREADS=2, Log="off", bAtching="on")
+    env = {**machine(config), "GPUCRYPT_TREADS": "2"}
+    text = gpucrypt("info", "--check", env=env).stdout.decode()
+    assert re.findall(r"^  - (.*)", text, re.M) == [
+        "'backed' in [gpucrypt_sect] is no option, and is ignored; did you mean 'backend'?",
+        "'colour' in [gpucrypt_sect] is no option, and is ignored",
+        "'bAtching' in [gpucrypt_sect] is no option, and is ignored; did you mean 'batching'?",
+        "'GPUCRYPT_TREADS' is no option, and is ignored; did you mean 'GPUCRYPT_THREADS'?",
+    ]
+
+
+def test_info_as_json(config):
+    def report(*flags, status=0, **options):
+        env = machine(config, "auto", **options)
+        result = gpucrypt("info", "--json", *flags, env=env, check=False)
+        assert result.returncode == status
+        return json.loads(result.stdout)
+
+    process.write_config(config, backed="cpu")
+    found = report("--check")
+    assert (found["config"]["path"], found["module"]["path"]) == (str(config), str(paths.MODULE))
+    assert (found["options"]["backend"], found["cpu"]["threads"]) == ("auto", 4)
+    assert found["gpus"][0].startswith("0: ")
+    assert "AES-256-GCM" in found["programs"]["ciphers"]
+    assert (found["programs"]["ok"], len(found["warnings"])) == (True, 1)
+
+    config.write_text("")
+    found = report("--check", status=1, device="none")
+    assert (found["programs"]["ok"], found["gpus"]) == (False, [])
+    assert found["gpu_reason"]
+    assert "doesn't list gpucrypt" in found["programs"]["reasons"][0]
+    config.write_text(found["programs"]["lines_to_add"])
+    assert report("--check")["programs"]["ok"]
+    assert "cpu_width" in report(status=1, cpu_width="wide")["module"]["problem"]
+
+
 def test_a_bad_option_is_named(config):
     process.write_config(config, cpu_width="wide")
     result = gpucrypt("info", env=machine(config), check=False)
@@ -118,12 +185,7 @@ def test_run_works_under_any_config(config, reason):
 
 
 def test_run_keeps_the_rest_of_the_config(config):
-    config.write_text(
-        "openssl_conf = init\n[init]\nproviders = p\nssl_conf = ssl\nalg_section = a\n"
-        "[a]\ndefault_properties = ?provider=default, ?fips=no\n"
-        "[p]\ndefault = on\nbase = also\n[on]\nactivate = 1\n[also]\nactivate = 1\n"
-        "[ssl]\nsystem_default = tls\n[tls]\nCipherString = AES128-SHA\nCiphersuites =\n"
-    )
+    config.write_text(POLICY)
     env = machine(config)
     listed = gpucrypt("run", paths.OPENSSL, "list", "-providers", env=env).stdout.decode()
     assert sorted(re.findall(r"^  (\w+)$", listed, re.M)) == ["base", "default", "gpucrypt"]
@@ -172,11 +234,52 @@ def test_run_is_transparent(config, flags):
     assert child.returncode == (128 + signal.SIGTERM if flags else -signal.SIGTERM)
 
 
+def config_of_run(env):
+    return Path(gpucrypt("run", "printenv", "OPENSSL_CONF", env=env).stdout.decode().strip())
+
+
 def test_run_avoids_a_folder_that_others_can_write_to(config, tmp_path):
     env = {**machine(config), "TMPDIR": str(tmp_path / "second")}
-    (tmp_path / "second").mkdir()
-    gpucrypt("run", "true", env=env)
-    (folder,) = tmp_path.glob("gpucrypt-*")
+    (tmp_path / "second").mkdir(0o755)
+    folder = config_of_run(env).parent
+    assert folder.parent == tmp_path
     folder.chmod(0o777)
-    used = gpucrypt("run", "printenv", "OPENSSL_CONF", env=env).stdout.decode()
-    assert used.startswith(f"{tmp_path}/second/")
+    assert config_of_run(env).parent.parent == tmp_path / "second"
+
+    (tmp_path / "shared/mine").mkdir(parents=True)
+    (tmp_path / "shared").chmod(0o777)  # anyone could put another folder in the place of "mine"
+    env["XDG_RUNTIME_DIR"] = str(tmp_path / "shared/mine")
+    assert config_of_run(env).parent.parent == tmp_path / "second"
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("setpriv"), reason="needs root, setpriv")
+@pytest.mark.parametrize("module_mode", [0o755, 0o700])
+@pytest.mark.parametrize("runtime_mode", [0o755, 0o700])
+def test_children_of_another_user_keep_the_config(tmp_path, runtime_mode, module_mode):
+    config, runtime, build = tmp_path / "policy.cnf", tmp_path / "runtime", tmp_path / "build"
+    config.write_text(POLICY)
+    config.chmod(0o644)
+    for folder, mode in ((runtime, runtime_mode), (build, module_mode)):
+        folder.mkdir()
+        folder.chmod(mode)
+    command = shutil.copy(paths.COMMAND, build)
+    shutil.copy(paths.MODULE, build)
+    env = {**machine(config), "XDG_RUNTIME_DIR": str(runtime), "TMPDIR": str(tmp_path)}
+    nobody = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
+    if process.run([*nobody, paths.OPENSSL, "version"], check=False).returncode != 0:
+        pytest.skip("other users can't run this OpenSSL")
+
+    def as_nobody(umask, *program):
+        script = f'umask {umask}; exec "$@"'
+        return process.run(
+            ["sh", "-c", script, "sh", command, "run", *nobody, *program], env
+        ).stdout
+
+    for umask in ("077", "022", "000"):
+        assert as_nobody(umask, paths.OPENSSL, "ciphers") == b"AES128-SHA\n"
+        as_nobody(umask, "sh", "-c", '! [ -w "$OPENSSL_CONF" ] && ! [ -w "${OPENSSL_CONF%/*}" ]')
+        (written,) = tmp_path.rglob("gpucrypt-0/*.cnf")
+        written.chmod(0o600)  # as the first release left them
+        written.parent.chmod(0o700)
+    if module_mode == 0o755:
+        assert b"gpucrypt" in as_nobody("077", paths.OPENSSL, "list", "-providers")
