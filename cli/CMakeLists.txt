@@ -73,6 +73,10 @@ target_link_libraries(gpucrypt_command PRIVATE gpucrypt_bench gpucrypt_cli_commo
 
 install(TARGETS gpucrypt_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
 install(FILES gpucrypt.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+install(FILES completion/gpucrypt.bash RENAME gpucrypt COMPONENT completion
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+install(FILES completion/_gpucrypt COMPONENT completion
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
 
 if(GPUCRYPT_TESTS)
   add_subdirectory("${PROJECT_SOURCE_DIR}/test/cli" "${PROJECT_BINARY_DIR}/test/cli")
