@@ -1,27 +1,34 @@
 add_library(
   gpucrypt_provider OBJECT
-  cpu/des_width.cpp
-  cpu/gcm.cpp
   cpu/key.cpp
-  cpu/runner.cpp
+  cpu/running_gcm.cpp
+  cpu/running_message.cpp
   cpu/stock.cpp
+  cpu/stock_backend.cpp
+  cpu/stock_gcm.cpp
   engine/batcher.cpp
   engine/cores.cpp
   engine/counters.cpp
+  engine/cpu_runner.cpp
   engine/cursor.cpp
   engine/engine.cpp
   engine/gpu_access.cpp
+  engine/job_keys.cpp
   engine/memory_kinds.cpp
   engine/route.cpp
+  engine/routed_job.cpp
   engine/shared_job.cpp
+  engine/thread_pool.cpp
   engine/threads.cpp
   engine/workers.cpp
   evp/block_context.cpp
   evp/cipher_table.cpp
   evp/context.cpp
   evp/gcm_context.cpp
+  evp/gcm_tls.cpp
   evp/message_list.cpp
   module/allocator.cpp
+  module/default_provider.cpp
   module/loader.cpp
   module/option_values.cpp
   module/options.cpp

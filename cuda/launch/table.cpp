@@ -39,7 +39,10 @@ size_t LaunchTable::chunk_size_within(size_t pinned_size) {
 }
 
 Room LaunchTable::room(size_t chunk_size, const Work& work) {
-  const size_t keys = (kKeyRoom - kDataAlignment) / ExpandedKey::bytes_used(work.operation);
+  // Serial DES slices many messages' bits together, so its launch has one key.
+  const size_t keys = work.operation.is_des() && work.operation.is_serial()
+                          ? 1
+                          : (kKeyRoom - kDataAlignment) / ExpandedKey::bytes_used(work.operation);
   if (work.input.memory == Memory::device && work.output.memory == Memory::device &&
       !must_copy_input(work)) {
     return {kDirectRoom.bytes, std::min(kDirectRoom.pieces, chunk_size / kTablePerPiece), keys};

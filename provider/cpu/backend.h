@@ -33,6 +33,9 @@ struct Backend {
   void (*encrypt_block)(Schedule& schedule, const Block& in, Block& out);
   // For GCM: takes one or more bytes into the hash, with zeros to fill their last block.
   void (*hash)(Schedule& schedule, Block& hash, const uint8_t* data, size_t size);
+  // Optional: the same as clear_key and then set_key, but sooner.
+  void (*replace_key)(Schedule& schedule, Operation operation, const uint8_t* key,
+                      size_t key_size) = nullptr;
 };
 
 // The code for one block cipher and one instruction set.

@@ -8,6 +8,8 @@
 
 namespace gpucrypt {
 
+using Bytes = std::span<const uint8_t>;
+
 inline std::span<uint8_t> bytes_of(Block& block) {
   return {reinterpret_cast<uint8_t*>(&block), sizeof(block)};
 }

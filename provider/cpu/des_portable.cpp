@@ -2,9 +2,6 @@
 #include "ciphers/des_sboxes_gate2.h"
 #include "provider/cpu/des_backend.h"
 #include "provider/cpu/implementations.h"
-#if __has_include("provider/cpu/des_width.h")
-#include "provider/cpu/des_vector.h"
-#endif
 
 namespace gpucrypt::cpu {
 
@@ -12,10 +9,5 @@ using Word = uint64_t __attribute__((vector_size(16)));
 
 constinit const Implementation kDesPortable =
     DesBackend<Word, des::gate2_circuits::Circuits, 800>::implementation("portable");
-
-#if __has_include("provider/cpu/des_width.h")
-constinit const DesWidth kDesWidthPortable =
-    VectorDes<Word, des::gate2_circuits::Circuits>::width("portable", 800);
-#endif
 
 }  // namespace gpucrypt::cpu

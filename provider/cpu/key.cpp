@@ -2,50 +2,66 @@
 
 namespace gpucrypt::cpu {
 
-void Key::set(const uint8_t* bytes) {
-  is_set_ = bytes != nullptr;
-  if (is_set_) {
-    std::memmove(bytes_.data(), bytes, cipher_.key_size);
+Key::Key(const Key& other) : Key(other.cipher_, other.operation_.encrypt) {
+  if (other.is_set_) {
+    set(other.bytes_.data(), operation_.encrypt);
   }
-  forget_forms();
 }
 
-void Key::forget_forms() {
+void Key::set(const uint8_t* bytes, bool encrypt) {
+  // GCM's schedule serves both directions.
+  const bool keeps_schedule = encrypt == operation_.encrypt || operation_.is_authenticated();
+  const Backend& next = cipher_.backends[size_t{encrypt}];
+  operation_.encrypt = encrypt;
+  if (bytes == nullptr && (keeps_schedule || !is_set_)) {
+    backend_ = &next;
+    return;
+  }
+
+  const size_t size = cipher_.spec.key_size;
+  if (bytes != nullptr) {
+    // In words, because a call to memcpy() would leave the key in vector registers.
+    for (size_t at = 0; at < size; at += 8) {
+      copy_short({bytes + at, 8}, &bytes_[at]);
+    }
+  }
   expanded_.reset();
-  des_schedule_.reset();
-  gcm_.reset();
+  if (next.replace_key == nullptr) {
+    clear();
+  }
+  backend_ = &next;
+  try {
+    (is_set_ ? next.replace_key : next.set_key)(schedule_, operation_, bytes_.data(), size);
+  } catch (...) {
+    clear();
+    throw;
+  }
+  is_set_ = true;
+}
+
+void Key::clear() noexcept {
+  if (is_set_) {
+    backend_->clear_key(schedule_);
+    is_set_ = false;
+  }
+}
+
+void Key::expand_into(ExpandedKey& expanded) {
+  expanded.expand(operation_, bytes());
+  if (operation_.is_authenticated()) {
+    Wiped<Block> hash_key;
+    encrypt_block({}, hash_key);
+    gf128::make_powers(gf128::convert(hash_key), expanded.powers);
+  }
 }
 
 const ExpandedKey& Key::expanded() {
   if (!expanded_) {
-    auto key = std::make_unique<Wiped<ExpandedKey>>();
-    key->expand(operation_, bytes());
-    if (operation_.mode == Mode::gcm) {
-      key->powers = gcm().powers();
-    }
-    expanded_ = std::move(key);
+    auto expanded = std::make_unique<Wiped<ExpandedKey>>();
+    expand_into(*expanded);
+    expanded_ = std::move(expanded);
   }
   return *expanded_;
-}
-
-const des::Schedule& Key::des_schedule() {
-  if (!des_schedule_) {
-    const uint32_t* words = expanded().words;
-    const des::Recipes& recipes = des::kRecipes[operation_.encrypt ? 1 : 0];
-    const uint32_t inverted_outputs = cipher_.des_width->inverted_outputs;
-    des_schedule_ = std::make_unique_for_overwrite<Wiped<des::Schedule>>();
-    for (int i = 0; i < des::kScheduleMasks; ++i) {
-      des_schedule_->mask[i] = des::make_mask(recipes.mask[i], words, inverted_outputs);
-    }
-  }
-  return *des_schedule_;
-}
-
-const GcmKey& Key::gcm() {
-  if (!gcm_) {
-    gcm_ = std::make_unique<GcmKey>(cipher_.stock_ecb, bytes());
-  }
-  return *gcm_;
 }
 
 }  // namespace gpucrypt::cpu

@@ -1,65 +1,75 @@
-// A context's key and direction, and the forms of it that are made only once they are needed.
+// A key and a direction, with the schedule of the back end that runs them. It belongs to one thread
+// at a time.
 #pragma once
 
 #include <array>
 #include <memory>
 
+#include "ciphers/catalog.h"
 #include "ciphers/expanded_key.h"
-#include "provider/cpu/des_width.h"
-#include "provider/cpu/gcm.h"
+#include "ciphers/wiped.h"
+#include "provider/cpu/stock_backend.h"
 
 namespace gpucrypt::cpu {
 
 // A cipher, and the code that runs it on this CPU.
 struct Cipher {
-  Algorithm algorithm;
-  Mode mode;
-  size_t key_size;
-  StockCipher stock;
-  StockCipher stock_ecb;  // GCM only
-  const DesWidth* des_width;
+  Cipher(const CipherSpec& cipher, const Implementation& code)
+      : spec(cipher),
+        implementation(code),
+        backends{code.backend_for(spec.operation(false)), code.backend_for(spec.operation(true))},
+        is_stock(&code == &kStockAes) {}
+
+  const CipherSpec& spec;
+  const Implementation& implementation;
+  std::array<Backend, 2> backends;  // for decryption, and for encryption
+  bool is_stock;
 };
 
-// Only its owner's thread may be the first to ask for a form.
 class Key {
  public:
-  explicit Key(const Cipher& cipher)
-      : cipher_(cipher), operation_{cipher.algorithm, cipher.mode, true} {}
-  Key(const Key& other)
-      : cipher_(other.cipher_),
-        operation_(other.operation_),
-        is_set_(other.is_set_),
-        bytes_(other.bytes_) {}
+  // NOLINTNEXTLINE(*-member-init): only a key that is set has bytes and a schedule.
+  explicit Key(const Cipher& cipher, bool encrypt = true)
+      : cipher_(cipher),
+        backend_(&cipher.backends[size_t{encrypt}]),
+        operation_(cipher.spec.operation(encrypt)) {}
+  Key(const Key& other);
   Key& operator=(const Key&) = delete;
+  ~Key() { clear(); }
 
   const Cipher& cipher() const { return cipher_; }
   Operation operation() const { return operation_; }
   bool is_set() const { return is_set_; }
-  Bytes bytes() const { return {bytes_.data(), cipher_.key_size}; }
+  Bytes bytes() const { return {bytes_.data(), cipher_.spec.key_size}; }
 
-  // Null unsets the key.
-  void set(const uint8_t* bytes);
-  void set_direction(bool encrypt) {
-    if (encrypt != operation_.encrypt) {
-      operation_.encrypt = encrypt;
-      forget_forms();
-    }
+  // Null keeps the key that there is, if any. If this throws, there is none.
+  void set(const uint8_t* bytes, bool encrypt);
+
+  // The back end's functions. The key must be set.
+  void crypt(State& state, const uint8_t* in, uint8_t* out, size_t size) {
+    backend_->crypt(schedule_, state, in, out, size);
   }
+  void encrypt_block(const Block& in, Block& out) { backend_->encrypt_block(schedule_, in, out); }
+  void hash(Block& hash, Bytes data) { backend_->hash(schedule_, hash, data.data(), data.size()); }
 
+  // For GCM: null unless the back end is stock.
+  StockGcm* stock_gcm() { return cipher_.is_stock ? &stock_gcm_in(schedule_) : nullptr; }
+  const StockGcm* stock_gcm() const { return const_cast<Key*>(this)->stock_gcm(); }
+
+  // The form that kernels read. The second keeps it until the key changes.
+  void expand_into(ExpandedKey& expanded);
   const ExpandedKey& expanded();
-  const des::Schedule& des_schedule();
-  const GcmKey& gcm();
 
  private:
-  void forget_forms();
+  void clear() noexcept;
 
   const Cipher& cipher_;
+  const Backend* backend_;
   Operation operation_;
   bool is_set_ = false;
-  Wiped<std::array<uint8_t, 32>> bytes_{};
+  Wiped<std::array<uint8_t, kLongestKey>> bytes_;
   std::unique_ptr<Wiped<ExpandedKey>> expanded_;
-  std::unique_ptr<Wiped<des::Schedule>> des_schedule_;
-  std::unique_ptr<GcmKey> gcm_;
+  Schedule schedule_;
 };
 
 }  // namespace gpucrypt::cpu

@@ -1,13 +1,16 @@
 #include "provider/cpu/stock.h"
 
+#include <openssl/core_names.h>
 #include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/params.h>
 #include <openssl/provider.h>
+#include <openssl/rand.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
 #include <new>
 #include <stdexcept>
 
@@ -30,6 +33,8 @@ OSSL_PROVIDER* load(OSSL_LIB_CTX* library, const char* name) {
 // the host's last call to us. No lock is held, since loading can read a config that loads us again.
 class PrivateProvider {
  public:
+  OSSL_LIB_CTX* library() const { return library_; }
+
   const OSSL_PROVIDER* get(const char* name) {
     if (const OSSL_PROVIDER* loaded = provider_.load()) {
       return loaded;
@@ -46,16 +51,20 @@ class PrivateProvider {
         OSSL_PROVIDER_unload(mine);
       }
       OSSL_LIB_CTX_free(library);
+    } else {
+      library_ = library;
     }
     return provider_.load();
   }
 
  private:
   std::atomic<OSSL_PROVIDER*> provider_{nullptr};
+  std::atomic<OSSL_LIB_CTX*> library_{nullptr};
 };
 
 PrivateProvider default_provider;
 PrivateProvider legacy_provider;
+std::array<std::atomic<const StockCipher*>, std::size(kCiphers)> found_ciphers;
 
 StockCipher read_dispatch_table(const OSSL_ALGORITHM& algorithm, void* provider_context) {
   StockCipher cipher{};
@@ -104,68 +113,63 @@ bool has_name(std::string_view names, std::string_view name) {
   return false;
 }
 
-std::optional<StockCipher> find_stock_cipher(StockProvider which, std::string_view name) {
-  const bool legacy = which == StockProvider::legacy;
+const StockCipher* find_stock_cipher(const CipherSpec& spec) {
+  std::atomic<const StockCipher*>& found = found_ciphers[&spec - kCiphers];
+  if (const StockCipher* cipher = found) {
+    return cipher;
+  }
   const OSSL_PROVIDER* provider =
-      legacy ? legacy_provider.get("legacy") : default_provider.get("default");
+      spec.is_legacy() ? legacy_provider.get("legacy") : default_provider.get("default");
   if (provider == nullptr) {
-    throw std::runtime_error(legacy ? "option 'legacy' needs OpenSSL's legacy provider, which "
-                                      "can't be loaded"
-                                    : "OpenSSL's default provider can't be loaded");
+    throw std::runtime_error(
+        spec.is_legacy() ? "option 'legacy' needs OpenSSL's legacy provider, which can't be loaded"
+                         : "OpenSSL's default provider can't be loaded");
   }
   int no_cache = 0;
   const OSSL_ALGORITHM* algorithm =
       OSSL_PROVIDER_query_operation(provider, OSSL_OP_CIPHER, &no_cache);
   for (; algorithm != nullptr && algorithm->algorithm_names != nullptr; ++algorithm) {
-    if (has_name(algorithm->algorithm_names, name)) {
-      return read_dispatch_table(*algorithm, OSSL_PROVIDER_get0_provider_ctx(provider));
+    if (has_name(algorithm->algorithm_names, spec.name)) {
+      auto cipher = std::make_unique<const StockCipher>(
+          read_dispatch_table(*algorithm, OSSL_PROVIDER_get0_provider_ctx(provider)));
+      if (const StockCipher* none = nullptr; found.compare_exchange_strong(none, cipher.get())) {
+        return cipher.release();
+      }
+      break;
     }
   }
-  return std::nullopt;
+  return found;
+}
+
+bool fill_with_random(std::span<uint8_t> bytes) {
+  return RAND_bytes_ex(default_provider.library(), bytes.data(), bytes.size(), 0) > 0;
 }
 
 StockContext::StockContext(const StockCipher& cipher)
-    : cipher_(cipher), handle_(cipher.newctx(cipher.provider_context)) {
+    : cipher_(&cipher), handle_(cipher.newctx(cipher.provider_context)) {
   if (handle_ == nullptr) {
     throw std::bad_alloc();
   }
 }
 
 StockContext::StockContext(const StockContext& other) : cipher_(other.cipher_), handle_(nullptr) {
-  if (cipher_.dupctx == nullptr) {
+  if (cipher_->dupctx == nullptr) {
     throw std::runtime_error("this release of OpenSSL can't copy a context of this cipher");
   }
-  handle_ = cipher_.dupctx(other.handle_);
+  handle_ = cipher_->dupctx(other.handle_);
   if (handle_ == nullptr) {
     throw std::bad_alloc();
   }
 }
 
-bool StockContext::try_final() const {
+Block StockContext::final_tag() const {
   size_t written = 0;
-  return cipher_.final(handle_, nullptr, &written, 0) != 0;
-}
-
-void StockContext::get_bytes(const char* name, std::span<uint8_t> value) const {
-  std::array params = {OSSL_PARAM_construct_octet_string(name, value.data(), value.size()),
-                       OSSL_PARAM_construct_end()};
-  require(cipher_.get_ctx_params(handle_, params.data()) != 0 &&
-          params[0].return_size == value.size());
-}
-
-void StockContext::set_bytes(const char* name, Bytes value) const {
-  const std::array params = {
-      OSSL_PARAM_construct_octet_string(name, const_cast<uint8_t*>(value.data()), value.size()),
-      OSSL_PARAM_construct_end()};
-  require(cipher_.set_ctx_params(handle_, params.data()) != 0);
-}
-
-size_t StockContext::get_number(const char* name) const {
-  size_t value = 0;
-  std::array params = {OSSL_PARAM_construct_size_t(name, &value), OSSL_PARAM_construct_end()};
-  require(cipher_.get_ctx_params(handle_, params.data()) != 0 &&
-          OSSL_PARAM_modified(params.data()) != 0);
-  return value;
+  require(cipher_->final(handle_, nullptr, &written, 0));
+  Block tag;
+  std::array<OSSL_PARAM, 2> params = {
+      {OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, &tag, sizeof(tag)), OSSL_PARAM_END}};
+  require(cipher_->get_ctx_params(handle_, params.data()));
+  return tag;
 }
 
 void StockContext::throw_failure() { throw std::runtime_error("OpenSSL's own cipher failed"); }

@@ -4,14 +4,13 @@
 
 #include <openssl/core_dispatch.h>
 
-#include <cstdint>
-#include <optional>
-#include <span>
 #include <string_view>
+#include <utility>
+
+#include "ciphers/catalog.h"
+#include "provider/cpu/block.h"
 
 namespace gpucrypt::cpu {
-
-using Bytes = std::span<const uint8_t>;
 
 struct StockCipher {
   const char* names;  // every alias and OID, separated by colons
@@ -32,10 +31,12 @@ struct StockCipher {
   OSSL_FUNC_cipher_settable_ctx_params_fn* settable_ctx_params;
 };
 
-enum class StockProvider : uint8_t { standard, legacy };
+// For a row of kCiphers. Null if this OpenSSL was built without the cipher. Throws if stock's
+// provider can't be loaded.
+const StockCipher* find_stock_cipher(const CipherSpec& spec);
 
-// Empty if this OpenSSL was built without the cipher. Throws if the provider can't be loaded.
-std::optional<StockCipher> find_stock_cipher(StockProvider which, std::string_view name);
+// From the private library context's generator, which never runs on our ciphers.
+bool fill_with_random(std::span<uint8_t> bytes);
 
 // Whether `name` is among colon-separated `names`, in any case.
 bool has_name(std::string_view names, std::string_view name);
@@ -44,42 +45,48 @@ class StockContext {
  public:
   explicit StockContext(const StockCipher& cipher);
   StockContext(const StockContext& other);
-  StockContext& operator=(const StockContext&) = delete;
-  ~StockContext() { cipher_.freectx(handle_); }
-
-  const StockCipher& cipher() const { return cipher_; }
-  void* handle() const { return handle_; }
-
-  // A null key or IV keeps the old one. False leaves stock's reason on the error queue.
-  bool try_init(bool encrypt, Bytes key, Bytes iv) const {
-    const auto init = encrypt ? cipher_.encrypt_init : cipher_.decrypt_init;
-    return init(handle_, key.data(), key.size(), iv.data(), iv.size(), nullptr) != 0;
+  StockContext(StockContext&& other) noexcept
+      : cipher_(other.cipher_), handle_(std::exchange(other.handle_, nullptr)) {}
+  StockContext& operator=(StockContext other) noexcept {
+    std::swap(cipher_, other.cipher_);
+    std::swap(handle_, other.handle_);
+    return *this;
   }
-
-  // The rest is for calls that have no reason to fail, and throws if they do.
-  void init(bool encrypt, Bytes key, Bytes iv) const { require(try_init(encrypt, key, iv)); }
-
-  // No buffering and no padding. In GCM, a null `out` feeds AAD.
-  void crypt(uint8_t* out, const uint8_t* in, size_t size) const {
-    size_t written = 0;
-    require(cipher_.cipher(handle_, out, &written, size, in, size) != 0);
-  }
-
-  bool try_final() const;
-  void get_bytes(const char* name, std::span<uint8_t> value) const;
-  void set_bytes(const char* name, Bytes value) const;
-  size_t get_number(const char* name) const;
-
-  static void require(bool succeeded) {
-    if (!succeeded) [[unlikely]] {
-      throw_failure();
+  ~StockContext() {
+    if (handle_ != nullptr) {
+      cipher_->freectx(handle_);
     }
   }
 
+  const StockCipher& cipher() const { return *cipher_; }
+  void* handle() const { return handle_; }
+
+  // These calls have no reason to fail, and throw if they do.
+
+  // A null key or IV keeps the old one.
+  void init(bool encrypt, Bytes key, Bytes iv) const {
+    const auto init = encrypt ? cipher_->encrypt_init : cipher_->decrypt_init;
+    require(init(handle_, key.data(), key.size(), iv.data(), iv.size(), nullptr));
+  }
+
+  // No buffering and no padding. In GCM, a null `out` feeds AAD.
+  void crypt(const uint8_t* in, uint8_t* out, size_t size) const {
+    size_t written = 0;
+    require(cipher_->cipher(handle_, out, &written, size, in, size));
+  }
+
+  // Ends a message that is being encrypted with GCM.
+  Block final_tag() const;
+
  private:
+  static void require(int result) {
+    if (result == 0) [[unlikely]] {
+      throw_failure();
+    }
+  }
   [[noreturn]] static void throw_failure();
 
-  const StockCipher& cipher_;
+  const StockCipher* cipher_;
   void* handle_;
 };
 

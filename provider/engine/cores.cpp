@@ -51,8 +51,11 @@ long cores_in_cgroup(std::string path) {
 
 unsigned usable_cores() {
   cpu_set_t allowed;
-  long cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
+  const bool known = sched_getaffinity(0, sizeof(allowed), &allowed) == 0;
+  return within_cpu_quota(known ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+unsigned within_cpu_quota(long cores) {
   const std::string lines = "\n" + read_small_file("/proc/self/cgroup");
   for (const std::string marker : {"\n0::", ":cpu:", ":cpu,cpuacct:"}) {
     if (const size_t found = lines.find(marker); found != std::string::npos) {

@@ -1,7 +1,6 @@
 #include "provider/engine/cursor.h"
 
 #include "ciphers/counter.h"
-#include "provider/cpu/block.h"
 #include "provider/engine/threads.h"
 
 namespace gpucrypt {
@@ -12,41 +11,59 @@ constexpr size_t kCutUnit = 8192;
 
 }  // namespace
 
-gpu::Piece make_piece(const Job& job, const ExpandedKey* key, size_t message, size_t offset,
-                      size_t size) {
-  const Operation operation = job.key.operation();
-  const gpucrypt_message& whole = job.messages[message];
+gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) {
+  const Operation operation = job.operation();
+  const Message message = job.messages[index];
   gpu::Piece piece{};
-  piece.in = input_of(whole) + offset;
-  piece.out = output_of(whole) + offset;
-  piece.key = key;
-  piece.message = message;
+  piece.in = message.in + offset;
+  piece.out = message.out + offset;
+  piece.key = job.keys.expanded(message.key);
+  piece.message = index;
   piece.size = uint32_t(size);
-  if (operation.mode != Mode::ecb && job.whole_gcm_list == nullptr) {
-    piece.iv = operation.is_des() ? to_block({whole.iv, 8}) : to_block({whole.iv, 16});
+  if (operation.has_iv() && !job.has_tags) {
+    piece.iv = to_block(message.iv.first(operation.block_size()));
   }
   if (operation.uses_counter()) {
-    piece.iv = advance_counter(piece.iv, offset / sizeof(Block), operation.mode);
-    piece.blocks_after = uint32_t((whole.length - offset - size + 15) / sizeof(Block));
+    if (offset != 0) {
+      piece.iv = advance_counter(piece.iv, offset / sizeof(Block), operation.mode);
+    }
+    piece.blocks_after = uint32_t((message.size - offset - size + 15) / sizeof(Block));
   }
   return piece;
 }
 
+Block read_input_block(const Job& job, gpu::Gpus& gpus, int device, const uint8_t* end) {
+  const size_t size = job.operation().block_size();
+  if (!job.placement.input_on_device) {
+    return to_block({end - size, size});
+  }
+  Block block{};
+  gpus.copy(device, &block, end - size, size);
+  return block;
+}
+
 size_t Cursor::claim(gpu::Room room, Pieces& pieces) {
-  const Operation operation = job_.key.operation();
-  const bool whole_gcm = job_.whole_gcm_list != nullptr;
-  const bool may_cut = !operation.is_serial() && !whole_gcm;
+  const Operation operation = job_.operation();
+  const bool may_cut = !operation.is_serial() && !job_.has_tags;
   pieces.clear();
   pieces.reserve(std::min(room.pieces, job_.messages.size()));
   size_t bytes = 0;
+  size_t keys = 0;
 
   auto lock = lock_eagerly(mutex_);
   const size_t count = std::min(room.pieces, job_.messages.size() - message_);
-  if (!exhausted_ && offset_ == 0 && job_.longest <= room.bytes / count) {
+  if (!exhausted_ && offset_ == 0 && job_.survey.longest <= room.bytes / count &&
+      (job_.keys.count() == 1 || count <= room.keys)) {
     return claim_whole(lock, count, pieces);
   }
   while (!exhausted_ && pieces.size() < room.pieces && bytes < room.bytes) {
-    const size_t left = job_.messages[message_].length - offset_;
+    const Message message = job_.messages[message_];
+    const bool changes_key =
+        pieces.empty() || job_.messages[pieces.back().message].key != message.key;
+    if (message.size != 0 && changes_key && ++keys > room.keys) {
+      break;
+    }
+    const size_t left = message.size - offset_;
     size_t size = left;
     if (left > room.bytes - bytes) {
       size = may_cut ? (room.bytes - bytes) / kCutUnit * kCutUnit : 0;
@@ -55,13 +72,13 @@ size_t Cursor::claim(gpu::Room room, Pieces& pieces) {
       }
       size = size != 0 ? size : may_cut ? std::min(left, kCutUnit) : left;
     }
-    if (size != 0 || whole_gcm) {
-      gpu::Piece& piece = pieces.emplace_back(make_piece(job_, key_, message_, offset_, size));
-      if (operation.mode == Mode::cbc && offset_ != 0) {
+    if (size != 0 || job_.has_tags) {
+      gpu::Piece& piece = pieces.emplace_back(make_piece(job_, message_, offset_, size));
+      if (operation.chains_input() && offset_ != 0) {
         piece.iv = chain_;
       }
-      if (operation.mode == Mode::cbc && size != left) {
-        save_chain(piece.in + size);
+      if (operation.chains_input() && size != left) {
+        chain_ = read_input_block(job_, gpus_, device_, piece.in + size);
       }
     }
     bytes += size;
@@ -84,24 +101,14 @@ size_t Cursor::claim_whole(std::unique_lock<std::mutex>& lock, size_t count, Pie
   lock.unlock();
   size_t bytes = 0;
   for (size_t index = first; index < first + count; ++index) {
-    const size_t size = job_.messages[index].length;
-    if (size != 0 || job_.whole_gcm_list != nullptr) {
-      pieces.push_back(make_piece(job_, key_, index, 0, size));
+    const size_t size = job_.messages[index].size;
+    if (size != 0 || job_.has_tags) {
+      pieces.push_back(make_piece(job_, index, 0, size));
     }
     bytes += size;
   }
   bytes_left_.fetch_sub(bytes, std::memory_order_relaxed);
   return bytes;
-}
-
-// Read as the piece is handed out, before anyone can have written over it in place.
-void Cursor::save_chain(const uint8_t* end) {
-  const size_t size = job_.key.operation().block_size();
-  if (job_.placement.input_on_device) {
-    gpus_.copy(device_, &chain_, end - size, size);
-  } else {
-    chain_ = to_block({end - size, size});
-  }
 }
 
 void Cursor::deliver(std::span<const gpu::Piece> pieces) {

@@ -1,4 +1,4 @@
-// Hands out a job's bytes in order, to CPU workers and GPU lanes alike, so the faster takes more.
+// Hands out a job's bytes in order, to CPU workers and GPU queues alike, so the faster takes more.
 #pragma once
 
 #include <atomic>
@@ -11,16 +11,18 @@ namespace gpucrypt {
 
 using gpu::Pieces;
 
-// The first `size` bytes from `offset` in a message. CBC's chaining block is that of offset 0.
-gpu::Piece make_piece(const Job& job, const ExpandedKey* key, size_t message, size_t offset,
-                      size_t size);
+// `size` bytes from `offset` in a job's message. Where each block chains to the one before, the IV
+// is right only for offset 0.
+gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size);
+
+// The block of input that ends at `end`, wherever it lies.
+Block read_input_block(const Job& job, gpu::Gpus& gpus, int device, const uint8_t* end);
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the lock's cache line apart.
 class Cursor {
  public:
-  // `key` may be null if no GPU will take part.
-  Cursor(const Job& job, const ExpandedKey* key, gpu::Gpus& gpus, int device)
-      : job_(job), key_(key), gpus_(gpus), device_(device), bytes_left_(job.bytes) {}
+  Cursor(const Job& job, gpu::Gpus& gpus, int device)
+      : job_(job), gpus_(gpus), device_(device), bytes_left_(job.survey.bytes) {}
 
   bool is_exhausted() const { return exhausted_; }
   size_t bytes_left() const { return bytes_left_.load(std::memory_order_relaxed); }
@@ -32,10 +34,8 @@ class Cursor {
 
  private:
   size_t claim_whole(std::unique_lock<std::mutex>& lock, size_t count, Pieces& pieces);
-  void save_chain(const uint8_t* end);
 
   const Job& job_;
-  const ExpandedKey* key_;
   gpu::Gpus& gpus_;
   int device_;
   std::atomic<bool> exhausted_{false};
@@ -44,7 +44,7 @@ class Cursor {
   std::atomic<size_t> bytes_left_;
   size_t message_ = 0;
   size_t offset_ = 0;
-  Block chain_{};
+  Block chain_{};  // the input before offset_, read before anyone could write over it in place
 };
 
 }  // namespace gpucrypt

@@ -2,22 +2,15 @@
 
 #include <pthread.h>
 
-#include <algorithm>
-#include <utility>
-
-#include "provider/cpu/block.h"
-#include "provider/cpu/runner.h"
-#include "provider/engine/cores.h"
+#include "provider/engine/routed_job.h"
 
 namespace gpucrypt {
 namespace {
 
-constexpr size_t kLongestPiece = size_t{1} << 30;
-constexpr size_t kShortestSlice = size_t{16} << 10;
-
 std::atomic<const ProcessOptions*> process_options{nullptr};
 std::atomic<Engine*> current_engine{nullptr};
 Engine* parents_engine = nullptr;
+bool is_forked_child = false;
 
 }  // namespace
 
@@ -51,12 +44,14 @@ Engine& Engine::instance() {
 }
 
 Engine::Engine()
-    : workers_(options().threads != 0 ? options().threads : usable_cores()),
+    : workers_(options().threads),
       access_(options()),
       batcher_(access_.gpus()),
+      router_(access_, is_forked_child),
       abandoned_(parents_engine) {}
 
 void Engine::start_afresh_in_child() noexcept {
+  is_forked_child = true;
   gpu::note_fork();
   reset_counters();
   if (Engine* inherited = current_engine.exchange(nullptr)) {
@@ -64,106 +59,81 @@ void Engine::start_afresh_in_child() noexcept {
   }
 }
 
-Engine::Plan::Plan(const Job& job, const Options& options)
-    : engine_(instance()),
-      seat_(engine_.workers_),
-      route_(choose_route(job, options, engine_.access_, seat_.load())) {
+void Engine::run(const Job& job) {
+  std::optional<Workers::Caller> caller;
+  std::optional<Route> route = router_.quiet_route(job);
+  if (!route) {
+    route = router_.choose(job, caller.emplace(workers_).load());
+  }
   if (job.placement.uses_device()) {
-    engine_.access_.gpus().wait_for_stream(route_.memory.device, job.placement.stream);
+    access_.gpus().wait_for_stream(route->memory.device, job.placement.stream);
   }
-}
+  if (route->gpu != GpuUse::none && job.owner.serial == 0) {
+    job.owner.serial = ++last_owner_;
+  }
+  route->memory.work.owner = route->batched ? gpu::kSeveralOwners : job.owner.serial;
 
-void Engine::Plan::run(const Job& job, bool& used_gpu) const {
-  GpuAccess& access = engine_.access_;
-  // A chain can't be cut between launches that run side by side, so long ones go a slice at a time.
-  size_t slice = kLongestPiece;
-  if (route_.gpu != GpuUse::none && access.is_ready()) {
-    slice = access.gpus().room(route_.memory.work).bytes;
-    if (!route_.memory.is_all(gpu::Memory::device)) {
-      slice = std::max(slice / job.messages.size() / kShortestSlice, size_t{1}) * kShortestSlice;
+  RoutedJob routed(*route, workers_, access_, batcher_);
+  const auto schedule_wipe = [&] {
+    if (route->gpu != GpuUse::none && access_.gpus().pinned_bytes() != 0) {
+      access_.schedule_wipe();
     }
-  }
-
-  const auto note_gpu_use = [&] {
-    used_gpu = true;
-    access.schedule_wipe();
   };
-  Shares shares;
   try {
-    if (job.key.operation().is_serial() && job.longest > slice) {
-      shares = run_in_slices(job, slice);
-    } else {
-      shares = route_.batched ? run_batched(job) : run_shared(job);
-    }
+    routed.run(job);
   } catch (...) {
-    if (route_.gpu != GpuUse::none) {
-      note_gpu_use();
-    }
+    schedule_wipe();
     throw;
   }
-  if (shares.used_slots) {
-    note_gpu_use();
-  }
+  schedule_wipe();
+
+  const Shares& shares = routed.shares();
   if (shares.gpu_bytes != 0) {
     count(Counter::gpu_bytes, shares.gpu_bytes);
     count(Counter::gpu_updates);
   }
   if (shares.cpu_bytes != 0) {
-    const bool lost_gpu = route_.gpu != GpuUse::none && !access.is_ready();
-    count(lost_gpu ? Counter::no_gpu : route_.cpu_reason, shares.cpu_bytes);
-    count(Counter::cpu_updates);
+    const bool lost_gpu = route->gpu != GpuUse::none && !access_.is_ready();
+    UpdateCounter(job.keys.cipher().is_stock)
+        .add(lost_gpu ? Counter::no_gpu : route->cpu_reason, shares.cpu_bytes);
   }
 }
 
-Shares Engine::Plan::run_shared(const Job& job) const {
-  return SharedJob(job, route_, engine_.workers_, engine_.access_, options().streams).run();
+void Engine::check_memory(const Job& job) {
+  if (job.options.backend != Backend::cpu && !router_.is_small_in_forked_child(job)) {
+    find_memory_kinds(job, access_.gpus());
+  }
 }
 
-Shares Engine::Plan::run_batched(const Job& job) const {
-  Wiped<gpu::Piece> piece = make_piece(job, &job.key.expanded(), 0, 0, job.bytes);
-  Shares shares = {0, job.bytes, true};
-  try {
-    engine_.batcher_.run(route_.memory.work, piece);
-  } catch (const std::exception& error) {
-    engine_.access_.note_failure(error);
-    if (route_.gpu == GpuUse::required) {
-      throw;
-    }
-    cpu::Runner(job.key).run(piece);
-    std::swap(shares.cpu_bytes, shares.gpu_bytes);
+WipedVector<uint8_t> Engine::read_device_memory(const Options& options, Bytes bytes,
+                                                uint64_t stream) {
+  const CancellationDeferred deferred;
+  start_driver_for_device_memory(options, access_);
+  const int device = access_.gpus().locate(bytes.data()).device;
+  if (device == gpu::kAnyDevice) {
+    throw std::invalid_argument("the keys are not device memory, but were declared to be");
   }
-  std::ranges::fill(job.results, piece.result);
-  return shares;
+  access_.start(device);
+  access_.gpus().wait_for_stream(device, stream);
+  WipedVector<uint8_t> copy(bytes.size());
+  access_.gpus().copy(device, copy.data(), bytes.data(), bytes.size());
+  return copy;
 }
 
-Shares Engine::Plan::run_in_slices(const Job& job, size_t slice) const {
-  std::vector<gpucrypt_message> slices(job.messages.begin(), job.messages.end());
-  std::vector<Block> chains(slices.size());
-  std::vector<Block> own_results(job.results.empty() ? slices.size() : 0);
-  const std::span<Block> results = job.results.empty() ? own_results : job.results;
-  Shares total;
-  for (size_t offset = 0; offset < job.longest; offset += slice) {
-    Job round = {.key = job.key,
-                 .placement = job.placement,
-                 .messages = slices,
-                 .longest = slice,
-                 .results = results};
-    for (size_t i = 0; i < slices.size(); ++i) {
-      const gpucrypt_message& whole = job.messages[i];
-      slices[i].length = std::min(slice, whole.length - std::min(offset, whole.length));
-      if (slices[i].length != 0 && offset != 0) {
-        chains[i] = std::exchange(results[i], {});
-        slices[i].in = input_of(whole) + offset;
-        slices[i].out = output_of(whole) + offset;
-        slices[i].iv = bytes_of(chains[i]).data();
-      }
-      round.bytes += slices[i].length;
-    }
-    const Shares shares = run_shared(round);
-    total = {total.cpu_bytes + shares.cpu_bytes, total.gpu_bytes + shares.gpu_bytes,
-             total.used_slots || shares.used_slots};
+void Engine::wipe_slots_of(const SlotOwner& owner) noexcept {
+  const CancellationDeferred deferred;
+  access_.gpus().wipe_slots_of(owner.serial);
+}
+
+void Engine::share_out(const Options& options, size_t count, size_t step,
+                       const Workers::Steps& steps) {
+  if (count <= step || router_.must_stay_quiet(options, 0)) {
+    steps(0, count);
+    return;
   }
-  return total;
+  const Workers::Caller caller(workers_);
+  const Load& load = caller.load();
+  workers_.share_out(count, step, load.helpers_left_out ? 0 : load.free_helpers(), steps);
 }
 
 }  // namespace gpucrypt

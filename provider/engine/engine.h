@@ -3,7 +3,7 @@
 #pragma once
 
 #include "provider/engine/batcher.h"
-#include "provider/engine/shared_job.h"
+#include "provider/engine/route.h"
 
 namespace gpucrypt {
 
@@ -12,34 +12,22 @@ class Engine {
   // Only the first call counts. It starts nothing.
   static void configure(const ProcessOptions& options);
   static const ProcessOptions& options();
+  // Makes no system call.
   static Engine& instance();
 
-  // A routed job, whose device memory is ready to be read. The calling thread counts as busy for as
-  // long as this lasts.
-  class Plan {
-   public:
-    Plan(const Job& job, const Options& options);
-    Plan(const Plan&) = delete;
-    Plan& operator=(const Plan&) = delete;
+  // Chooses the processors, runs the job and waits. A job that throws has not moved its state, and
+  // no thread or GPU is still at work on it.
+  void run(const Job& job);
 
-    const Route& route() const { return route_; }
-    // Whether it all falls to this thread, which may then do it with a stock context of its own.
-    bool is_solo() const { return route_.gpu == GpuUse::none && route_.helpers == 0; }
-    // Runs the job that was routed, or one that differs only in its IVs and results. Sets
-    // `used_gpu` if slots may hold its secrets, even if it then throws.
-    void run(const Job& job, bool& used_gpu) const;
+  // Throws std::invalid_argument if a job of host memory really points to a GPU's.
+  void check_memory(const Job& job);
+  // Waits for the stream, and copies. Throws std::invalid_argument unless it is device memory.
+  WipedVector<uint8_t> read_device_memory(const Options& options, Bytes bytes, uint64_t stream);
+  // For a context that is being freed.
+  void wipe_slots_of(const SlotOwner& owner) noexcept;
+  // As Workers::share_out(), but alone while the process must see no system call from us.
+  void share_out(const Options& options, size_t count, size_t step, const Workers::Steps& steps);
 
-   private:
-    Shares run_batched(const Job& job) const;
-    Shares run_shared(const Job& job) const;
-    Shares run_in_slices(const Job& job, size_t slice) const;
-
-    Engine& engine_;
-    Workers::Seat seat_;
-    Route route_;
-  };
-
-  Workers& workers() { return workers_; }
   GpuAccess& access() { return access_; }
 
  private:
@@ -49,6 +37,8 @@ class Engine {
   Workers workers_;
   GpuAccess access_;
   Batcher batcher_;
+  Router router_;
+  std::atomic<uint64_t> last_owner_{0};
   [[maybe_unused]] Engine* abandoned_;  // by our ancestors; kept reachable for leak checkers
 };
 

@@ -1,13 +1,59 @@
-// Work for the engine: a list of messages under one key. An ordinary update is a list of one.
+// Work for the engine: some messages, each under one of the job's keys.
 #pragma once
 
 #include <algorithm>
 #include <span>
 
-#include "provider/cpu/key.h"
+#include "provider/engine/job_keys.h"
 #include "provider/include/gpucrypt.h"
+#include "provider/module/options.h"
 
 namespace gpucrypt {
+
+struct Message {
+  const uint8_t* in;
+  uint8_t* out;
+  size_t size;  // whole blocks, unless the mode's tail is a short block
+  Bytes iv;     // one block, except in a job that has tags
+  size_t key = 0;
+  // For a job that has tags.
+  Bytes aad{};
+  std::span<uint8_t> tag{};
+  int* status = nullptr;
+};
+
+// A view of some messages, or of a caller's list. Copying a list of a million would take as long as
+// its kernels do, so each of its messages is translated when it is asked for.
+class Messages {
+ public:
+  explicit Messages(std::span<const Message> messages)
+      : own_(messages.data()), count_(messages.size()) {}
+  explicit Messages(const gpucrypt_keyed_message_list& list)
+      : list_(&list), count_(list.list.count) {}
+
+  size_t size() const { return count_; }
+
+  [[gnu::always_inline]] Message operator[](size_t index) const {
+    if (list_ == nullptr) {
+      return own_[index];
+    }
+    gpucrypt_message& message = list_->list.messages[index];
+    const size_t key = list_->key_indices != nullptr ? list_->key_indices[index] : index;
+    return {static_cast<const uint8_t*>(message.in),
+            static_cast<uint8_t*>(message.out),
+            message.length,
+            {message.iv, list_->list.iv_length},
+            list_->keys != nullptr ? key : 0,
+            {message.aad, message.aad_length},
+            {message.tag, list_->list.tag_length},
+            &message.status};
+  }
+
+ private:
+  const Message* own_ = nullptr;
+  const gpucrypt_keyed_message_list* list_ = nullptr;
+  size_t count_;
+};
 
 // Where the caller says that its data lies.
 struct Placement {
@@ -33,7 +79,7 @@ struct Hull {
   }
 };
 
-// What a pass over a list has found, to spare later ones.
+// What one pass over the messages has found, to spare later ones.
 struct Survey {
   // More than any memory, yet no sum of two, or with an address, wraps round.
   static constexpr size_t kTooManyBytes = size_t{1} << 56;
@@ -51,28 +97,46 @@ struct Survey {
     longest = std::max(longest, other.longest);
     in_place |= other.in_place;
   }
+
+  void add(const Message& message) {
+    if (const size_t size = message.size; size != 0) {
+      add({Hull::of(message.in, size), Hull::of(message.out, size), size, size,
+           message.in == message.out});
+    }
+  }
+};
+
+// A context's mark on the slots that have held its secrets. See Engine::wipe_slots_of().
+struct SlotOwner {
+  uint64_t serial = 0;  // 0 until a job may use a slot
 };
 
 struct Job {
-  cpu::Key& key;
+  JobKeys& keys;
+  const Options& options;
+  SlotOwner& owner;
   Placement placement{};
-  // Whole blocks, but for a counter mode's last. Each IV is a block: in GCM, the first counter.
-  std::span<gpucrypt_message> messages;
-  size_t bytes = 0;
-  size_t longest = 0;
-  // None, or if the operation has a result, one for each message, and zero to begin with.
+  Messages messages;
+  Survey survey{};
+  // At most one of the next three is set.
+  // For a context's update: the one message goes on from this state, which the engine then moves.
+  cpu::State* state = nullptr;
+  // For a list in GCM: each message runs from its IV to its tag, and gets a status.
+  bool has_tags = false;
+  // For the engine's own use: what Operation::has_result() speaks of, by message, zero at first.
   std::span<Block> results{};
-  // If set, the messages are this list's, and stock runs each whole, from its own IV to its tag.
-  const gpucrypt_message_list* whole_gcm_list = nullptr;
-  const Survey* survey = nullptr;
+
+  Operation operation() const { return keys.operation(); }
+
+  // The same job with other messages, and nothing to be done with them but their data.
+  Job with(std::span<const Message> others, std::span<Block> their_results) const {
+    Job job = {keys, options, owner, placement,    Messages(others),
+               {},   nullptr, false, their_results};
+    for (const Message& message : others) {
+      job.survey.add(message);
+    }
+    return job;
+  }
 };
-
-inline const uint8_t* input_of(const gpucrypt_message& message) {
-  return static_cast<const uint8_t*>(message.in);
-}
-
-inline uint8_t* output_of(const gpucrypt_message& message) {
-  return static_cast<uint8_t*>(message.out);
-}
 
 }  // namespace gpucrypt

@@ -86,19 +86,16 @@ MemoryKinds find_memory_kinds(const Job& job, gpu::Gpus& gpus) {
   int device = gpu::kAnyDevice;
   SideFinder input(gpus, "input", job.placement.input_on_device, device);
   SideFinder output(gpus, "output", job.placement.output_on_device, device);
-  if (const Survey* survey = job.survey;
-      survey != nullptr && input.add_all(survey->input) && output.add_all(survey->output)) {
-    return {{job.key.operation(), input.side(), output.side(), survey->in_place}, device};
-  }
-  bool in_place = false;
-  for (const gpucrypt_message& message : job.messages) {
-    if (message.length != 0) {
-      input.add(message.in, message.length);
-      output.add(message.out, message.length);
-      in_place |= message.in == message.out;
+  const Survey& survey = job.survey;
+  if (survey.bytes != 0 && !(input.add_all(survey.input) && output.add_all(survey.output))) {
+    for (size_t index = 0; index < job.messages.size(); ++index) {
+      if (const Message message = job.messages[index]; message.size != 0) {
+        input.add(message.in, message.size);
+        output.add(message.out, message.size);
+      }
     }
   }
-  return {{job.key.operation(), input.side(), output.side(), in_place}, device};
+  return {{job.operation(), input.side(), output.side(), survey.in_place}, device};
 }
 
 }  // namespace gpucrypt

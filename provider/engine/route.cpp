@@ -9,6 +9,8 @@ constexpr size_t kKiB = 1024;
 
 // Whatever the options, so that TLS and sandboxed programs see no system call from us.
 constexpr size_t kAesAlwaysSmall = 64 * kKiB;
+// What a process may cipher before we start a thread or look for a GPU.
+constexpr size_t kQuietBytes = 4096 * kKiB;
 // From here the link outruns one core by enough to pay for the round trip, even with VAES.
 constexpr size_t kAesMinGpuBytes = 4096 * kKiB;
 // With more callers than this, each runs AES faster on its own core than over a shared link.
@@ -36,21 +38,21 @@ constexpr size_t kMicrosecondsWorthSharing = 80;
 constexpr size_t kMicrosecondsPerHelper = 25;
 // Longer than a helper can stall for.
 constexpr size_t kMicrosecondsAlwaysShared = 5000;
-constexpr size_t kBytesPerStagingLane = 512 * kKiB;
-constexpr size_t kStagingLanesPerGpu = 16;
-constexpr size_t kMessagesPerDeviceLane = 4096;
-constexpr size_t kMostDeviceLanes = 8;
+constexpr size_t kBytesPerStagingQueue = 512 * kKiB;
+constexpr size_t kStagingQueuesPerGpu = 16;
+constexpr size_t kMessagesPerDeviceQueue = 4096;
+constexpr size_t kMostDeviceQueues = 8;
 
-// A GPU thread runs a CBC chain far slower than a core, so only a crowd of short ones pays.
+// A GPU thread runs a serial message far slower than a core, so only a crowd of short ones pays.
 constexpr size_t kFewestGpuChains = 2048;
 constexpr size_t kLongestGpuChain = 16 * kKiB;
 // After the GPU, one thread makes every tag, at about a microsecond each.
 constexpr size_t kShortestGpuGcmMessage = 64 * kKiB;
 
 // Below this, no load and no kind of memory makes the GPU worth it.
-size_t min_gpu_bytes(const cpu::Key& key, const Options& options) {
-  if (key.operation().is_des()) {
-    return options.min_gpu_bytes.value_or(cpu_bytes_in(key, kBatchedLaunch.microseconds(2)));
+size_t min_gpu_bytes(Operation operation, size_t bytes_per_microsecond, const Options& options) {
+  if (operation.is_des()) {
+    return options.min_gpu_bytes.value_or(bytes_per_microsecond * kBatchedLaunch.microseconds(2));
   }
   return std::max(options.min_gpu_bytes.value_or(kAesMinGpuBytes), kAesAlwaysSmall + 1);
 }
@@ -60,90 +62,88 @@ unsigned helpers_for(size_t threads, Load load) {
 }
 
 Route cpu_route(const Job& job, Load load, Counter reason) {
-  const size_t worth = load.helpers_rest ? kMicrosecondsAlwaysShared : kMicrosecondsWorthSharing;
+  const size_t worth =
+      load.helpers_left_out ? kMicrosecondsAlwaysShared : kMicrosecondsWorthSharing;
   size_t threads = 1;
-  if (job.bytes >= cpu_bytes_in(job.key, worth)) {
-    threads = job.bytes / cpu_bytes_in(job.key, kMicrosecondsPerHelper);
+  if (job.survey.bytes >= cpu_bytes_in(job.keys, worth)) {
+    threads = job.survey.bytes / cpu_bytes_in(job.keys, kMicrosecondsPerHelper);
   }
-  if (job.key.operation().is_serial()) {
+  if (job.operation().is_serial()) {
     threads = std::min(threads, job.messages.size());
   }
   return {.helpers = helpers_for(threads, load), .cpu_reason = reason};
 }
 
-bool may_batch(const Job& job, const Options& options, const MemoryKinds& memory) {
-  return options.batching && job.messages.size() == 1 && job.bytes != 0 &&
-         job.bytes <= kLongestBatched && memory.is_all(gpu::Memory::ordinary) &&
+bool may_batch(const Job& job, const MemoryKinds& memory) {
+  return job.options.batching && job.messages.size() == 1 && job.survey.bytes != 0 &&
+         job.survey.bytes <= kLongestBatched && memory.is_all(gpu::Memory::ordinary) &&
          !memory.work.operation.is_serial();
 }
 
-Route gpu_route(const Job& job, const Options& options, gpu::Gpus& gpus, Load load, GpuUse use,
-                const MemoryKinds& memory) {
+Route gpu_route(const Job& job, gpu::Gpus& gpus, Load load, GpuUse use, const MemoryKinds& memory) {
   // One thread keeps a GPU busy, unless it has to copy, or the kernels outrun their table.
-  size_t lanes = 1;
+  size_t queues = 1;
   if (memory.needs_staging()) {
-    lanes = std::min(job.bytes / kBytesPerStagingLane,
-                     kStagingLanesPerGpu * std::max<size_t>(gpus.ready_count(), 1));
+    queues = std::min(job.survey.bytes / kBytesPerStagingQueue,
+                      kStagingQueuesPerGpu * std::max<size_t>(gpus.ready_count(), 1));
   } else if (memory.is_all(gpu::Memory::device)) {
-    lanes = std::min(job.messages.size() / kMessagesPerDeviceLane, kMostDeviceLanes);
+    queues = std::min(job.messages.size() / kMessagesPerDeviceQueue, kMostDeviceQueues);
   }
-  const bool batched = may_batch(job, options, memory) && job.bytes <= gpus.room(memory.work).bytes;
+  const bool batched = may_batch(job, memory) && job.survey.bytes <= gpus.room(memory.work).bytes;
   return {.gpu = use,
           .batched = batched,
-          .helpers = helpers_for(lanes, load),
+          .helpers = helpers_for(queues, load),
           .cpu_reason = Counter::faster,
           .memory = memory};
 }
 
 // Whether the threads that would share the job do better to copy it to the GPU and back.
-bool staging_pays(const Job& job, const Options& options, Load load, const Route& cpu) {
-  if (!job.key.operation().is_des() || cpu_bytes_in(job.key, 1) > kStagedBytesPerMicrosecond) {
+bool staging_pays(const Job& job, Load load, const Route& cpu) {
+  if (!job.operation().is_des() || cpu_bytes_in(job.keys, 1) > kStagedBytesPerMicrosecond) {
     return false;
   }
   const unsigned threads = cpu.helpers + 1;
-  const bool would_batch = may_batch(job, options, cpu.memory) && load.threads > 1 &&
+  const bool would_batch = may_batch(job, cpu.memory) && load.threads > 1 &&
                            load.callers >= kCallersPerCoreToBatch * load.threads;
   const TripCost cost = would_batch ? kBatchedLaunch : kStagedLaunch;
-  return job.bytes / threads >= options.min_gpu_bytes.value_or(cpu_bytes_in(
-                                    job.key, cost.microseconds(load.busy_threads() * threads)));
+  return job.survey.bytes / threads >=
+         job.options.min_gpu_bytes.value_or(
+             cpu_bytes_in(job.keys, cost.microseconds(load.busy_threads() * threads)));
 }
 
-bool direct_transfer_pays(const Job& job, const Options& options, Load load, size_t gpus) {
-  if (job.key.operation().is_des()) {
-    return job.bytes >= options.min_gpu_bytes.value_or(
-                            cpu_bytes_in(job.key, kDirectLaunch.microseconds(load.busy_threads())));
+bool direct_transfer_pays(const Job& job, Load load, size_t gpus) {
+  if (job.operation().is_des()) {
+    return job.survey.bytes >= job.options.min_gpu_bytes.value_or(cpu_bytes_in(
+                                   job.keys, kDirectLaunch.microseconds(load.busy_threads())));
   }
   return load.busy_threads() <= kAesCallersPerGpu * std::max<size_t>(gpus, 1);
 }
 
-Route device_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
-  if (options.backend == Backend::cpu) {
-    throw std::invalid_argument("device memory can't be used under backend=cpu");
-  }
-  access.start_driver();
+Route device_route(const Job& job, GpuAccess& access, Load load) {
+  start_driver_for_device_memory(job.options, access);
   const MemoryKinds memory = find_memory_kinds(job, access.gpus());
   access.start(memory.device);
-  return gpu_route(job, options, access.gpus(), load, GpuUse::required, memory);
+  return gpu_route(job, access.gpus(), load, GpuUse::required, memory);
 }
 
-Route automatic_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
-  const Operation operation = job.key.operation();
-  if (job.bytes < min_gpu_bytes(job.key, options)) {
+Route automatic_route(const Job& job, GpuAccess& access, Load load) {
+  const Operation operation = job.operation();
+  if (job.survey.bytes < min_gpu_bytes(operation, cpu_bytes_in(job.keys, 1), job.options)) {
     return cpu_route(job, load, Counter::small);
   }
-  if (operation.is_serial() &&
-      (job.bytes < kFewestGpuChains * job.longest || job.longest > kLongestGpuChain)) {
+  if (operation.is_serial() && (job.survey.bytes < kFewestGpuChains * job.survey.longest ||
+                                job.survey.longest > kLongestGpuChain || job.keys.count() > 1)) {
     return cpu_route(job, load, Counter::serial);
   }
 
   Route cpu = cpu_route(job, load, Counter::faster);
-  if (operation.mode == Mode::gcm && job.bytes / job.messages.size() < kShortestGpuGcmMessage) {
+  if (job.has_tags && job.survey.bytes / job.messages.size() < kShortestGpuGcmMessage) {
     return cpu;
   }
   cpu.memory = find_memory_kinds(job, access.gpus());
   const bool staged = cpu.memory.needs_staging();
-  if (staged ? !staging_pays(job, options, load, cpu)
-             : !direct_transfer_pays(job, options, load, access.gpus().ready_count())) {
+  if (staged ? !staging_pays(job, load, cpu)
+             : !direct_transfer_pays(job, load, access.gpus().ready_count())) {
     return cpu;
   }
   access.join_host();
@@ -153,30 +153,30 @@ Route automatic_route(const Job& job, const Options& options, GpuAccess& access,
     cpu.cpu_reason = Counter::no_gpu;
     return cpu;
   }
-  Route route = gpu_route(job, options, access.gpus(), load, GpuUse::preferred, cpu.memory);
+  Route route = gpu_route(job, access.gpus(), load, GpuUse::preferred, cpu.memory);
   if (staged && !route.batched) {
     route.helpers = cpu.helpers;
   }
   return route;
 }
 
-Route route_by_backend(const Job& job, const Options& options, GpuAccess& access, Load load) {
+Route route_by_backend(const Job& job, GpuAccess& access, Load load) {
   if (job.placement.uses_device()) {
-    return device_route(job, options, access, load);
+    return device_route(job, access, load);
   }
-  if (options.backend == Backend::cpu) {
+  if (job.options.backend == Backend::cpu) {
     return cpu_route(job, load, Counter::no_gpu);
   }
-  if (job.key.operation().is_serial() && job.messages.size() == 1) {
+  if (job.operation().is_serial() && job.messages.size() == 1) {
     return cpu_route(job, load, Counter::serial);
   }
-  if (options.backend == Backend::gpu) {
+  if (job.options.backend == Backend::gpu) {
     access.start(gpu::kAnyDevice);
-    return gpu_route(job, options, access.gpus(), load, GpuUse::required,
+    return gpu_route(job, access.gpus(), load, GpuUse::required,
                      find_memory_kinds(job, access.gpus()));
   }
   try {
-    return automatic_route(job, options, access, load);
+    return automatic_route(job, access, load);
   } catch (const gpu::Error& error) {
     access.note_failure(error);
     return cpu_route(job, load, Counter::no_gpu);
@@ -185,34 +185,60 @@ Route route_by_backend(const Job& job, const Options& options, GpuAccess& access
 
 }  // namespace
 
-size_t cpu_bytes_in(const cpu::Key& key, size_t microseconds) {
-  const Operation operation = key.operation();
-  if (!operation.is_des()) {
-    const size_t parallel_rate = operation.mode == Mode::gcm ? 10000 : 6000;  // GCM may have VAES
-    return microseconds * (operation.is_serial() ? 1500 : parallel_rate);
+void start_driver_for_device_memory(const Options& options, GpuAccess& access) {
+  if (options.backend == Backend::cpu) {
+    throw std::invalid_argument("device memory can't be used under backend=cpu");
   }
-  const size_t rate = operation.is_serial() ? 75 : key.cipher().des_width->bytes_per_microsecond;
-  return microseconds * rate / operation.des_passes();
+  access.start_driver();
 }
 
-size_t shortest_routed(const cpu::Key& key, const Options& options) {
-  const Operation operation = key.operation();
+size_t shortest_routed(const cpu::Cipher& cipher, bool encrypt, const Options& options) {
+  const Operation operation = cipher.spec.operation(encrypt);
   if (operation.is_serial()) {
     return SIZE_MAX;
   }
-  const size_t worth_sharing = cpu_bytes_in(key, kMicrosecondsWorthSharing);
+  const size_t rate = cipher.implementation.bytes_per_microsecond(operation);
+  const size_t worth_sharing = rate * kMicrosecondsWorthSharing;
   switch (options.backend) {
     case Backend::gpu:
       return 1;
     case Backend::cpu:
       return worth_sharing;
     default:
-      return std::clamp<size_t>(min_gpu_bytes(key, options), 1, worth_sharing);
+      return std::clamp<size_t>(min_gpu_bytes(operation, rate, options), 1, worth_sharing);
   }
 }
 
-Route choose_route(const Job& job, const Options& options, GpuAccess& access, Load load) {
-  Route route = route_by_backend(job, options, access, load);
+bool Router::must_stay_quiet(const Options& options, size_t more) {
+  if (does_bulk_work_ || options.backend == Backend::gpu || access_.is_ready()) {
+    return false;
+  }
+  if (cpu_bytes_total() + more <= kQuietBytes) {
+    return true;
+  }
+  does_bulk_work_ = true;
+  return false;
+}
+
+bool Router::is_small_in_forked_child(const Job& job) const {
+  return is_forked_child_ && job.options.backend == Backend::gpu && !job.operation().is_des() &&
+         !job.placement.uses_device() && job.survey.bytes <= kAesAlwaysSmall;
+}
+
+std::optional<Route> Router::quiet_route(const Job& job) {
+  if (!is_small_in_forked_child(job) &&
+      (job.placement.uses_device() || !must_stay_quiet(job.options, job.survey.bytes))) {
+    return std::nullopt;
+  }
+  if (job.options.backend == Backend::cpu) {
+    return Route{.cpu_reason = Counter::no_gpu};
+  }
+  return Route{.cpu_reason = job.operation().is_serial() ? Counter::serial : Counter::small};
+}
+
+Route Router::choose(const Job& job, Load load) const {
+  Route route = route_by_backend(job, access_, load);
+  route.free_helpers = load.free_helpers();
   route.callers = load.callers;
   route.busy_threads = load.busy_threads() * (route.helpers + 1);
   return route;

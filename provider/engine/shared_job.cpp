@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <list>
 
+#include "provider/engine/engine.h"
+
 namespace gpucrypt {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr size_t kShortestCpuMicroseconds = 16;
 constexpr size_t kLongestCpuMicroseconds = 250;
 constexpr size_t kPiecesPerCpuChunk = 256;
 constexpr size_t kShortestGpuChunk = 256 * kKiB;
-constexpr size_t kChunksPerLane = 8;
+constexpr size_t kChunksPerQueue = 8;
 // A staging thread copies one chunk while the other is away.
 constexpr size_t kStagingDepth = 2;
 
@@ -20,7 +22,7 @@ constexpr size_t kStagingDepth = 2;
 
 class SharedJob::Participant {
  public:
-  Participant(SharedJob& shared, bool leading, const std::optional<cpu::Runner>& runner)
+  Participant(SharedJob& shared, bool leading, std::optional<CpuRunner>& runner)
       : shared_(shared),
         job_(shared.job_),
         route_(shared.route_),
@@ -35,13 +37,13 @@ class SharedJob::Participant {
   Participant& operator=(const Participant&) = delete;
 
   void work() {
-    const size_t shortest = cpu_bytes_in(job_.key, kShortestCpuMicroseconds);
-    const size_t longest = cpu_bytes_in(job_.key, kLongestCpuMicroseconds);
+    const size_t shortest = cpu_bytes_in(job_.keys, kShortestCpuMicroseconds);
+    const size_t longest = cpu_bytes_in(job_.keys, kLongestCpuMicroseconds);
     while (!shared_.cursor_.is_exhausted() && (leading_ || !shared_.workers_.crowded())) {
       if (feed_gpu()) {
         continue;
       }
-      if (lane_.empty()) {
+      if (queue_.empty()) {
         const size_t half_share = shared_.cursor_.bytes_left() / (2 * (route_.helpers + 1));
         run_on_cpu(std::clamp(half_share, shortest, longest));
       } else if (should_work_while_waiting()) {
@@ -50,7 +52,7 @@ class SharedJob::Participant {
         retire_oldest();
       }
     }
-    while (!lane_.empty()) {
+    while (!queue_.empty()) {
       retire_oldest();
     }
   }
@@ -63,13 +65,13 @@ class SharedJob::Participant {
     size_t bytes = 0;
   };
 
-  size_t lane_depth() const {
+  size_t queue_depth() const {
     if (route_.memory.needs_staging()) {
-      return std::min<size_t>(shared_.streams_, kStagingDepth);
+      return std::min<size_t>(Engine::options().streams, kStagingDepth);
     }
     const bool any_device = route_.memory.device == gpu::kAnyDevice;
     // A chain takes longer in its kernel than on the link.
-    const size_t depth = shared_.streams_ * (job_.key.operation().is_serial() ? 2 : 1);
+    const size_t depth = Engine::options().streams * (job_.operation().is_serial() ? 2 : 1);
     return depth * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
   }
 
@@ -78,12 +80,12 @@ class SharedJob::Participant {
   // Returns whether it got anywhere.
   bool feed_gpu() {
     const bool required = route_.gpu == GpuUse::required;
-    if (route_.gpu == GpuUse::none || lane_.size() >= lane_depth() ||
+    if (route_.gpu == GpuUse::none || queue_.size() >= queue_depth() ||
         (!required && !shared_.access_.is_ready())) {
       spare_.clear();
       return false;
     }
-    if (spare_.empty() && !acquire_spare(required && lane_.empty())) {
+    if (spare_.empty() && !acquire_spare(required && queue_.empty())) {
       return false;
     }
     Launch& launch = spare_.front();
@@ -91,9 +93,8 @@ class SharedJob::Participant {
     if (launch.slot->pieces().empty()) {
       return true;
     }
-    shared_.used_slots_ = true;
     if (attempt(launch, [&] { launch.slot->submit(route_.memory.work, launch.slot->pieces()); })) {
-      lane_.splice(lane_.end(), spare_);
+      queue_.splice(queue_.end(), spare_);
     }
     spare_.clear();
     return true;
@@ -112,30 +113,30 @@ class SharedJob::Participant {
     return !spare_.empty();
   }
 
-  // Where the link is slower than the copying, the time that a lane would wait goes to the cipher.
+  // Where the link is slower than the copying, the time that a queue would wait goes to the cipher.
   bool should_work_while_waiting() {
     if (route_.gpu == GpuUse::required || !route_.memory.needs_staging()) {
       return false;
     }
     bool done = true;
-    if (!attempt(lane_.front(), [&] { done = lane_.front().slot->is_done(); })) {
-      lane_.pop_front();
+    if (!attempt(queue_.front(), [&] { done = queue_.front().slot->is_done(); })) {
+      queue_.pop_front();
       return true;
     }
     return !done;
   }
 
   void retire_oldest() {
-    Launch& launch = lane_.front();
+    Launch& launch = queue_.front();
     if (!attempt(launch, [&] { count(Counter::staged_bytes, launch.slot->finish()); })) {
-      lane_.pop_front();
+      queue_.pop_front();
       return;
     }
     count(Counter::gpu_launches);
     deliver(launch.slot->pieces(), launch.bytes, shares_.gpu_bytes);
     // Kept for the next chunk, since this core's cache already holds its buffer.
     spare_.clear();
-    spare_.splice(spare_.end(), lane_, lane_.begin());
+    spare_.splice(spare_.end(), queue_, queue_.begin());
   }
 
   // If a step of a launch fails, its pieces go to the CPU, provided that their input is still
@@ -169,11 +170,7 @@ class SharedJob::Participant {
 
   void run_pieces(Pieces& pieces, size_t bytes) {
     for (gpu::Piece& piece : pieces) {
-      if (job_.whole_gcm_list != nullptr) {
-        runner_->run(job_.messages[piece.message], *job_.whole_gcm_list);
-      } else {
-        runner_->run(piece);
-      }
+      runner_->run(piece);
     }
     deliver(pieces, bytes, shares_.cpu_bytes);
   }
@@ -187,41 +184,35 @@ class SharedJob::Participant {
   const Job& job_;
   const Route& route_;
   const bool leading_;
-  const std::optional<cpu::Runner>& runner_;
+  std::optional<CpuRunner>& runner_;
   Shares shares_;
   Pieces cpu_pieces_;
-  std::list<Launch> lane_;   // in flight, oldest first
+  std::list<Launch> queue_;  // in flight, oldest first
   std::list<Launch> spare_;  // at most one, holding a slot that has nothing in flight
 };
 
-SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAccess& access,
-                     unsigned streams)
+SharedJob::SharedJob(const Job& job, const Route& route, Workers& workers, GpuAccess& access)
     : job_(job),
       route_(route),
       workers_(workers),
       access_(access),
-      streams_(streams),
-      cursor_(job, route.gpu != GpuUse::none ? &job.key.expanded() : nullptr, access.gpus(),
-              route.memory.device),
-      leaders_runner_(make_runner()) {
-  if (route.gpu != GpuUse::required && job.whole_gcm_list == nullptr) {
-    cpu::Runner::prepare(job.key);
-  }
-}
+      cursor_(job, access.gpus(), route.memory.device),
+      leaders_runner_(make_runner(true)) {}
 
 Shares SharedJob::run() {
   const auto start = Clock::now();
   workers_.run(*this, route_.helpers);
-  const Shares shares = {cpu_bytes_, gpu_bytes_, used_slots_};
+  const Shares shares = {cpu_bytes_, gpu_bytes_};
   // A helper that failed before it claimed anything has done no harm.
-  const bool complete = shares.cpu_bytes + shares.gpu_bytes == job_.bytes;
-  if (failure_ && (!complete || job_.whole_gcm_list != nullptr)) {
+  const bool complete = shares.cpu_bytes + shares.gpu_bytes == job_.survey.bytes;
+  if (failure_ && (!complete || job_.has_tags)) {
     std::rethrow_exception(failure_);
   }
   if (route_.helpers != 0 && shares.gpu_bytes == 0) {
     const auto together = Clock::now() - start;
     // The leader would have been a little faster with the caches to itself.
-    const double scale = 0.9 * double(job_.bytes) / double(std::max<size_t>(leader_bytes_, 1));
+    const double scale =
+        0.9 * double(job_.survey.bytes) / double(std::max<size_t>(leader_bytes_, 1));
     const auto alone = leader_bytes_ != 0 ? leader_time_ * scale : together;
     workers_.note_gain(std::chrono::duration_cast<Clock::duration>(alone - together));
   }
@@ -231,7 +222,7 @@ Shares SharedJob::run() {
 void SharedJob::take_part(bool leading) noexcept {
   const auto start = Clock::now();
   try {
-    const std::optional<cpu::Runner> helpers_runner = leading ? std::nullopt : make_runner();
+    std::optional<CpuRunner> helpers_runner = leading ? std::nullopt : make_runner(false);
     Participant participant(*this, leading, leading ? leaders_runner_ : helpers_runner);
     participant.work();
     if (leading) {
@@ -249,24 +240,24 @@ void SharedJob::take_part(bool leading) noexcept {
 }
 
 // Called before a thread claims a chunk, since failing to run one fails the job.
-std::optional<cpu::Runner> SharedJob::make_runner() const {
+std::optional<CpuRunner> SharedJob::make_runner(bool leading) const {
   if (route_.gpu == GpuUse::required) {
     return std::nullopt;
   }
-  return std::make_optional<cpu::Runner>(job_.key);
+  return std::make_optional<CpuRunner>(job_, leading);
 }
 
 gpu::Room SharedJob::gpu_chunk() const {
   gpu::Room room = access_.gpus().room(route_.memory.work);
   // Chains need company in their launch, and data on the device has no transfer to overlap.
-  if (job_.key.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
+  if (job_.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
     return room;
   }
-  const size_t lanes = route_.helpers + 1;
+  const size_t queues = route_.helpers + 1;
   // Without staging, other callers' chunks overlap with ours as well as our own would.
   const size_t sharers = route_.memory.needs_staging() ? 1 : route_.busy_threads;
-  const size_t even = job_.bytes * sharers / (kChunksPerLane * lanes);
-  // Each chunk costs the link some 18 us, which many lanes can't hide as one lane can.
+  const size_t even = job_.survey.bytes * sharers / (kChunksPerQueue * queues);
+  // Each chunk costs the link some 18 us, which many queues can't hide as one queue can.
   const size_t shortest = std::clamp(route_.busy_threads * kShortestGpuChunk / 4, kShortestGpuChunk,
                                      4 * kShortestGpuChunk);
   room.bytes = std::min(room.bytes, std::max(even, shortest));

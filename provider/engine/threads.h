@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <chrono>
 #include <csignal>
@@ -10,7 +11,25 @@
 
 namespace gpucrypt {
 
-// Threads started meanwhile, ours or the driver's, inherit the mask and so never take a signal.
+// What a thread that this one starts would run with.
+struct Scheduling {
+  int nice;
+  int policy;
+  // Those of this thread and of the main one, so that pinning a caller doesn't pin its helpers.
+  cpu_set_t cpus;
+
+  // At most a tenth of a second old.
+  static const Scheduling& of_this_thread();
+
+  long cores() const;
+  bool operator==(const Scheduling& other) const {
+    return nice == other.nice && policy == other.policy && CPU_EQUAL(&cpus, &other.cpus);
+  }
+};
+
+// Threads started meanwhile, ours or the driver's, inherit the mask and so never take a signal that
+// was sent to the process. Those that a thread's own fault raises stay open: the program's handler
+// may be able to mend it, and blocking one kills the process.
 class SignalsBlocked {
  public:
   SignalsBlocked();
@@ -39,8 +58,9 @@ template <class Body>
 bool start_thread(const char* name, Body body) noexcept {
   try {
     const SignalsBlocked blocked;
-    std::thread([name, body = std::move(body)] {
+    std::thread([name, cpus = Scheduling::of_this_thread().cpus, body = std::move(body)] {
       pthread_setname_np(pthread_self(), name);
+      sched_setaffinity(0, sizeof(cpus), &cpus);
       body();
     }).detach();
     return true;

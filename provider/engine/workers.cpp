@@ -1,42 +1,59 @@
 #include "provider/engine/workers.h"
 
-#include <algorithm>
-#include <utility>
+#include <exception>
+#include <memory>
+
+#include "provider/engine/cores.h"
 
 namespace gpucrypt {
 namespace {
 
 using namespace std::chrono_literals;
 
-// About what a sleep and a wake-up cost, so spinning for it at most doubles the price.
-constexpr auto kSpinTime = 50us;
 // Callers count for this long, so that the gap between one's updates isn't taken for a free core.
 constexpr auto kCallerMemory = 10ms;
 constexpr std::chrono::nanoseconds kMostSavings = 10ms;
-constexpr std::chrono::nanoseconds kLongestRest = 200ms;
+constexpr std::chrono::nanoseconds kLongestLeftOut = 200ms;
 // So that helpers cost at most about 3% where they never pay.
-constexpr int kRestPerLoss = 32;
+constexpr int kLeftOutPerLoss = 32;
 
-class Steps final : public Workers::Task {
+class StepsTask final : public Task {
  public:
-  Steps(size_t count, const std::function<void(size_t)>& step) : count_(count), step_(step) {}
+  StepsTask(size_t count, size_t step, const Workers::Steps& steps)
+      : count_(count), step_(step), steps_(steps) {}
 
   void lead() noexcept override { help(); }
   void help() noexcept override {
-    for (size_t index = next_++; index < count_; index = next_++) {
-      step_(index);
+    try {
+      for (size_t begin = 0; (begin = next_.fetch_add(step_)) < count_;) {
+        steps_(begin, std::min(begin + step_, count_));
+      }
+    } catch (...) {
+      if (!has_failed_.exchange(true)) {
+        failure_ = std::current_exception();
+      }
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) {
+      std::rethrow_exception(failure_);
     }
   }
 
  private:
   const size_t count_;
-  const std::function<void(size_t)>& step_;
+  const size_t step_;
+  const Workers::Steps& steps_;
   std::atomic<size_t> next_{0};
+  std::atomic<bool> has_failed_{false};
+  std::exception_ptr failure_;
 };
 
 }  // namespace
 
-Workers::Seat::Seat(Workers& workers) : workers_(workers) {
+Workers::Caller::Caller(Workers& workers) : workers_(workers) {
+  const unsigned threads = workers.threads_option_ == 1 ? 1 : workers.callers_group().threads;
   const unsigned callers = workers.callers_.fetch_add(1, std::memory_order_relaxed) + 1;
   const auto now = Clock::now();
   const unsigned recent = now < workers.recent_until_.load() ? workers.recent_callers_.load() : 0;
@@ -44,111 +61,48 @@ Workers::Seat::Seat(Workers& workers) : workers_(workers) {
     workers.recent_callers_ = callers;
     workers.recent_until_ = now + kCallerMemory;
   }
-  load_ = {workers.threads_, std::max(callers, recent), now < workers.rest_until_.load()};
+  load_ = {threads, std::max(callers, recent), now < workers.left_out_until_.load()};
+}
+
+Workers::Group& Workers::callers_group() {
+  const Scheduling& scheduling = Scheduling::of_this_thread();
+  for (Group* first = groups_;;) {
+    for (Group* group = first; group != nullptr; group = group->next) {
+      if (group->scheduling == scheduling) {
+        return *group;
+      }
+    }
+    const unsigned threads =
+        threads_option_ != 0 ? threads_option_ : within_cpu_quota(scheduling.cores());
+    std::unique_ptr<Group> added(new Group{scheduling, threads, {threads - 1, helping_}, first});
+    if (groups_.compare_exchange_strong(first, added.get())) {
+      for (unsigned most = 1; most < threads;) {
+        most_threads_.compare_exchange_weak(most, threads);
+      }
+      return *added.release();
+    }
+  }
 }
 
 void Workers::run(Task& task, unsigned helpers) {
   if (helpers == 0) {
     task.lead();
-    return;
-  }
-  Offer offer{task, helpers};
-  auto lock = lock_eagerly(mutex_);
-  offer.next = std::exchange(offers_, &offer);
-  wanted_ += helpers;
-  // Waking a thread costs the waker too, so the caller wakes one and leaves it the rest.
-  recruit(lock, 1);
-
-  task.lead();
-
-  withdraw(offer);
-  poll_until<relax_cpu>(kSpinTime, [&] { return offer.present == 0; });
-  if (offer.present != 0) {
-    lock.lock();
-    helper_left_.wait(lock, [&] { return offer.present == 0; });
+  } else {
+    callers_group().pool.run(task, helpers);
   }
 }
 
-void Workers::share_out(size_t count, const std::function<void(size_t)>& step) {
-  Steps steps(count, step);
-  const Seat seat(*this);
-  const size_t helpers = seat.load().helpers_rest ? 0 : (std::max<size_t>(count, 1) - 1) / 2;
-  run(steps, unsigned(std::min<size_t>(helpers, seat.load().free_helpers())));
-}
-
-void Workers::withdraw(Offer& offer) {
-  const auto lock = lock_eagerly(mutex_);
-  wanted_ -= offer.wanted;
-  Offer** link = &offers_;
-  while (*link != &offer) {
-    link = &(*link)->next;
-  }
-  *link = offer.next;
-}
-
-// Releases the lock.
-void Workers::recruit(std::unique_lock<std::mutex>& lock, unsigned most) {
-  const unsigned missing = std::min(most, wanted_ - std::min(wanted_.load(), looking_));
-  const unsigned to_wake = std::min(missing, asleep_);
-  const unsigned to_start = std::min(missing - to_wake, threads_ - 1 - started_);
-  asleep_ -= to_wake;
-  wake_ups_ += to_wake;
-  started_ += to_start;
-  looking_ += to_wake + to_start;
-  lock.unlock();
-  for (unsigned i = 0; i < to_wake; ++i) {
-    work_offered_.notify_one();
-  }
-  for (unsigned i = 0; i < to_start; ++i) {
-    if (!start_thread("gpucrypt-work", [this] { serve(); })) {
-      const std::lock_guard relock(mutex_);
-      --started_;
-      --looking_;
-    }
-  }
-}
-
-void Workers::serve() {
-  for (;;) {
-    poll_until<relax_cpu>(kSpinTime, [&] { return wanted_ != 0; });
-    auto lock = lock_eagerly(mutex_);
-    Offer& offer = take_offer(lock);
-    recruit(lock, 3);
-    offer.task.help();
-    --helping_;
-    lock = lock_eagerly(mutex_);
-    ++looking_;
-    // The offer may be gone as soon as nobody is present.
-    if (--offer.present == 0) {
-      helper_left_.notify_all();
-    }
-  }
-}
-
-Workers::Offer& Workers::take_offer(std::unique_lock<std::mutex>& lock) {
-  while (wanted_ == 0) {
-    --looking_;
-    ++asleep_;
-    work_offered_.wait(lock, [&] { return wake_ups_ != 0; });
-    --wake_ups_;
-  }
-  Offer* offer = offers_;
-  while (offer->wanted == 0) {
-    offer = offer->next;
-  }
-  --offer->wanted;
-  --wanted_;
-  --looking_;
-  ++offer->present;
-  ++helping_;
-  return *offer;
+void Workers::share_out(size_t count, size_t step, unsigned most_helpers, const Steps& steps) {
+  StepsTask task(count, step, steps);
+  run(task, unsigned(std::min<size_t>(count / step / 2, most_helpers)));
+  task.rethrow_failure();
 }
 
 void Workers::note_gain(std::chrono::nanoseconds gain) {
   const auto savings = savings_.load() + gain;
   savings_ = std::clamp(savings, 0ns, kMostSavings);
   if (savings < 0ns) {
-    rest_until_ = Clock::now() + std::min(-savings * kRestPerLoss, kLongestRest);
+    left_out_until_ = Clock::now() + std::min(-savings * kLeftOutPerLoss, kLongestLeftOut);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "provider/engine/route.h"
 #include "provider/evp/block_context.h"
 #include "provider/evp/context_functions.h"
 #include "provider/evp/gcm_context.h"
@@ -10,39 +11,11 @@
 namespace gpucrypt {
 namespace {
 
-// Aliases, OIDs and parameters are stock's, so they are right on every release of OpenSSL.
-struct Row {
-  const char* name;
-  Algorithm algorithm;
-  Mode mode;
-  size_t key_size;
-};
-
-constexpr Row kRows[] = {
-    {"AES-128-ECB", Algorithm::aes128, Mode::ecb, 16},
-    {"AES-128-CBC", Algorithm::aes128, Mode::cbc, 16},
-    {"AES-128-CTR", Algorithm::aes128, Mode::ctr, 16},
-    {"AES-128-GCM", Algorithm::aes128, Mode::gcm, 16},
-    {"AES-192-ECB", Algorithm::aes192, Mode::ecb, 24},
-    {"AES-192-CBC", Algorithm::aes192, Mode::cbc, 24},
-    {"AES-192-CTR", Algorithm::aes192, Mode::ctr, 24},
-    {"AES-192-GCM", Algorithm::aes192, Mode::gcm, 24},
-    {"AES-256-ECB", Algorithm::aes256, Mode::ecb, 32},
-    {"AES-256-CBC", Algorithm::aes256, Mode::cbc, 32},
-    {"AES-256-CTR", Algorithm::aes256, Mode::ctr, 32},
-    {"AES-256-GCM", Algorithm::aes256, Mode::gcm, 32},
-    {"DES-EDE3-ECB", Algorithm::des3, Mode::ecb, 24},
-    {"DES-EDE3-CBC", Algorithm::des3, Mode::cbc, 24},
-    {"DES-EDE-ECB", Algorithm::des3, Mode::ecb, 16},
-    {"DES-EDE-CBC", Algorithm::des3, Mode::cbc, 16},
-    {"DES-ECB", Algorithm::des, Mode::ecb, 8},
-    {"DES-CBC", Algorithm::des, Mode::cbc, 8},
-};
-
 // OpenSSL tells these functions the provider but not the cipher, so each row needs its own.
 template <size_t Index>
 struct RowFunctions {
-  using Context = std::conditional_t<kRows[Index].mode == Mode::gcm, GcmContext, BlockContext>;
+  using Context = std::conditional_t<kCiphers[Index].operation(true).is_authenticated(), GcmContext,
+                                     BlockContext>;
 
   static const OfferedCipher& offered(void* provider) {
     return *static_cast<Provider*>(provider)->ciphers[Index];
@@ -54,7 +27,7 @@ struct RowFunctions {
   }
 
   static const OSSL_PARAM* gettable(void* provider) {
-    const cpu::StockCipher& stock = offered(provider).cipher.stock;
+    const cpu::StockCipher& stock = offered(provider).stock;
     return stock.gettable_params(stock.provider_context);
   }
 
@@ -92,7 +65,7 @@ struct RowFunctions {
 constexpr auto kTableMakers = []<size_t... Index>(std::index_sequence<Index...>) {
   return std::array{&RowFunctions<Index>::table...};
 }
-(std::make_index_sequence<std::size(kRows)>{});
+(std::make_index_sequence<std::size(kCiphers)>{});
 
 std::vector<OSSL_PARAM> join_params(const OSSL_PARAM* stock, std::span<const OSSL_PARAM> ours) {
   const OSSL_PARAM* end = stock;
@@ -105,56 +78,48 @@ std::vector<OSSL_PARAM> join_params(const OSSL_PARAM* stock, std::span<const OSS
   return params;
 }
 
-std::optional<cpu::Cipher> find_cipher(const Row& row, const Options& options) {
-  const bool retired = row.algorithm == Algorithm::des;
-  if (retired && !options.legacy) {
-    return std::nullopt;
-  }
-  const auto source = retired ? cpu::StockProvider::legacy : cpu::StockProvider::standard;
-  const auto stock = cpu::find_stock_cipher(source, row.name);
-  auto ecb = stock;
-  if (row.mode == Mode::gcm) {
-    const auto is_ecb = [&](const Row& other) {
-      return other.algorithm == row.algorithm && other.mode == Mode::ecb;
-    };
-    ecb = cpu::find_stock_cipher(source, std::ranges::find_if(kRows, is_ecb)->name);
-  }
-  if (!stock || !ecb) {
-    return std::nullopt;
-  }
-  return cpu::Cipher{row.algorithm, row.mode, row.key_size, *stock, *ecb, options.des_width};
-}
-
 [[noreturn]] void refuse_cipher_name(const std::string& name) {
-  std::string message = "option 'ciphers' can't name '" + name.substr(0, 64) +
-                        "'; valid values are all, or a list of";
-  for (const Row& row : kRows) {
-    message += std::string(" ") + row.name + ",";
+  std::string usual;
+  std::string legacy;
+  for (const CipherSpec& spec : kCiphers) {
+    (spec.is_legacy() ? legacy : usual) += std::string(" ") + spec.name + ",";
   }
-  throw std::invalid_argument(message + " the last two only with option 'legacy' on");
+  throw std::invalid_argument("option 'ciphers' can't name '" + name.substr(0, 64) +
+                              "'; valid values are all, or a list of" + usual + legacy +
+                              " single DES only with option 'legacy' on");
 }
 
 }  // namespace
 
+const cpu::Implementation& aes_code(const Options& options) {
+  return options.cpu_width->aes != nullptr ? *options.cpu_width->aes : cpu::kStockAes;
+}
+
+// Aliases, OIDs and lists of parameters are stock's, so they are right on every release of OpenSSL.
 void offer_ciphers(Provider& provider) {
-  const std::vector<std::string>& wanted = provider.options.ciphers;
-  std::vector<std::string> unmatched = wanted;
-  provider.ciphers = std::vector<std::optional<OfferedCipher>>(std::size(kRows));
-  for (size_t index = 0; index < std::size(kRows); ++index) {
-    const auto cipher = find_cipher(kRows[index], provider.options);
-    if (!cipher) {
+  const Options& options = provider.options;
+  std::vector<std::string> unmatched = options.ciphers;
+  provider.ciphers = std::vector<std::optional<OfferedCipher>>(std::size(kCiphers));
+  for (size_t index = 0; index < std::size(kCiphers); ++index) {
+    const CipherSpec& spec = kCiphers[index];
+    const cpu::StockCipher* stock =
+        !spec.is_legacy() || options.legacy ? cpu::find_stock_cipher(spec) : nullptr;
+    const auto is_named = [&](const std::string& name) {
+      return cpu::has_name(stock->names, name);
+    };
+    if (stock == nullptr || (std::erase_if(unmatched, is_named) == 0 && !options.ciphers.empty())) {
       continue;
     }
-    const cpu::StockCipher& stock = cipher->stock;
-    const auto is_named = [&](const std::string& name) { return cpu::has_name(stock.names, name); };
-    if (std::erase_if(unmatched, is_named) == 0 && !wanted.empty()) {
-      continue;
-    }
+    const cpu::Cipher cipher(
+        spec, spec.operation(true).is_des() ? *options.cpu_width->des : aes_code(options));
     provider.ciphers[index].emplace(OfferedCipher{
-        provider, *cipher,
-        join_params(stock.gettable_ctx_params(nullptr, stock.provider_context), kGettableParams),
-        join_params(stock.settable_ctx_params(nullptr, stock.provider_context), kSettableParams),
-        kTableMakers[index](stock)});
+        provider,
+        cipher,
+        *stock,
+        {shortest_routed(cipher, false, options), shortest_routed(cipher, true, options)},
+        join_params(stock->gettable_ctx_params(nullptr, stock->provider_context), kGettableParams),
+        join_params(stock->settable_ctx_params(nullptr, stock->provider_context), kSettableParams),
+        kTableMakers[index](*stock)});
   }
   if (!unmatched.empty()) {
     refuse_cipher_name(unmatched.front());

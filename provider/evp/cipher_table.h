@@ -13,6 +13,9 @@ OSSL_DISPATCH dispatch_entry(int id, std::type_identity_t<Function>* function) n
   return {id, reinterpret_cast<void (*)()>(function)};
 }
 
+// The code that runs AES on the CPU.
+const cpu::Implementation& aes_code(const Options& options);
+
 // Fills provider.ciphers as its options say. Throws std::invalid_argument on an unknown name.
 void offer_ciphers(Provider& provider);
 

@@ -1,109 +1,101 @@
 #include "provider/evp/context.h"
 
-#include "provider/cpu/runner.h"
+#include "provider/cpu/running_gcm.h"
 #include "provider/engine/engine.h"
 #include "provider/evp/message_list.h"
 
 namespace gpucrypt {
 namespace {
 
-bool read_is_device(const OSSL_PARAM& param) {
+void read_is_device(const OSSL_PARAM* param, bool& on_device) {
+  if (param == nullptr) {
+    return;
+  }
   int memory = 0;
-  if (OSSL_PARAM_get_int(&param, &memory) == 0 ||
+  if (OSSL_PARAM_get_int(param, &memory) == 0 ||
       (memory != GPUCRYPT_MEMORY_HOST && memory != GPUCRYPT_MEMORY_DEVICE)) {
-    throw std::invalid_argument(std::string(param.key) +
+    throw std::invalid_argument(std::string(param->key) +
                                 " must be GPUCRYPT_MEMORY_HOST (0) or GPUCRYPT_MEMORY_DEVICE (1)");
   }
-  return memory == GPUCRYPT_MEMORY_DEVICE;
+  on_device = memory == GPUCRYPT_MEMORY_DEVICE;
 }
 
-int write_is_device(OSSL_PARAM& param, bool on_device) {
-  return OSSL_PARAM_set_int(&param, on_device ? GPUCRYPT_MEMORY_DEVICE : GPUCRYPT_MEMORY_HOST);
+size_t memory_value(bool on_device) {
+  return on_device ? GPUCRYPT_MEMORY_DEVICE : GPUCRYPT_MEMORY_HOST;
 }
 
 }  // namespace
 
 Context::Context(const OfferedCipher& offered)
-    : provider_(offered.provider),
-      stock_(offered.cipher.stock),
-      key_(offered.cipher),
-      is_wary_(options().backend == Backend::gpu) {
+    : offered_(offered),
+      counter_(offered.cipher.is_stock),
+      checks_pointers_(offered.provider.options.backend == Backend::gpu),
+      key_(offered.cipher) {}
+
+Context::Context(const Context& other)
+    : offered_(other.offered_),
+      placement_(other.placement_),
+      counter_(other.counter_),
+      checks_pointers_(other.checks_pointers_),
+      obstacle_(other.obstacle_),
+      key_(other.key_) {
   set_thresholds();
 }
 
 Context::~Context() {
-  if (used_gpu_) {
-    const CancellationDeferred deferred;
-    loader().guard([] {
-      Engine::instance().access().gpus().wipe_slots_of(gpu::kSeveralOwners);
+  if (slot_owner_.serial != 0) {
+    loader().guard([&] {
+      Engine::instance().wipe_slots_of(slot_owner_);
       return true;
     });
   }
 }
 
-void Context::set_thresholds() {
-  shortest_routed_ = placement_.uses_device() ? 0 : shortest_routed(key_, options());
-  shortest_not_stock_ = cpu::can_bitslice(operation())
-                            ? std::min(shortest_routed_, cpu::kShortestBitsliced)
-                            : shortest_routed_;
-}
-
-bool Context::set_shared_params(const OSSL_PARAM* params) {
-  if (!loader().relay([&] { return stock_.cipher().set_ctx_params(stock_.handle(), params); })) {
-    return false;
+bool Context::change_key(bool encrypt, Bytes key) {
+  if (key.data() != nullptr && key.size() != key_size()) {
+    return loader().fail(PROV_R_INVALID_KEY_LENGTH);
   }
-  const OSSL_PARAM* messages = nullptr;
-  for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
-    if (param->key[0] == kOwnInitial) [[unlikely]] {
-      if (is_named(*param, GPUCRYPT_CIPHER_PARAM_MESSAGES)) {
-        messages = param;
-      } else {
-        set_own_param(*param);
-      }
-    }
-  }
-  // Last, so that one call can say where the messages lie and run them.
-  return messages == nullptr || run_message_list(provider_, key_, placement_, *messages, used_gpu_);
-}
-
-void Context::set_own_param(const OSSL_PARAM& param) {
-  if (is_named(param, GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY)) {
-    placement_.input_on_device = read_is_device(param);
-    is_wary_ = true;
-  } else if (is_named(param, GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY)) {
-    placement_.output_on_device = read_is_device(param);
-    is_wary_ = true;
-  } else if (is_named(param, GPUCRYPT_CIPHER_PARAM_STREAM) &&
-             OSSL_PARAM_get_uint64(&param, &placement_.stream) == 0) {
-    throw std::invalid_argument(GPUCRYPT_CIPHER_PARAM_STREAM " must be a uint64_t");
-  }
+  plain_below_ = 0;  // in case there is no key afterwards
+  key_.set(key.data(), encrypt);
   set_thresholds();
-}
-
-bool Context::get_shared_params(OSSL_PARAM* params) const {
-  if (!loader().relay([&] { return stock_.cipher().get_ctx_params(stock_.handle(), params); })) {
-    return false;
-  }
-  for (OSSL_PARAM* param = params; param != nullptr && param->key != nullptr; ++param) {
-    int set = 1;
-    if (is_named(*param, GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY)) {
-      set = write_is_device(*param, placement_.input_on_device);
-    } else if (is_named(*param, GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY)) {
-      set = write_is_device(*param, placement_.output_on_device);
-    } else if (is_named(*param, GPUCRYPT_CIPHER_PARAM_STREAM)) {
-      set = OSSL_PARAM_set_uint64(param, placement_.stream);
-    }
-    if (set == 0) {
-      return loader().fail(PROV_R_FAILED_TO_SET_PARAMETER, param->key);
-    }
-  }
   return true;
 }
 
-void Context::check_usable_slowly(uint8_t* out, Bytes in) {
-  if (in.empty()) {
-    return;
+void Context::set_thresholds() {
+  const bool encrypt = operation().encrypt;
+  shortest_routed_ = placement_.uses_device() ? 0 : offered_.shortest_routed[size_t{encrypt}];
+  plain_below_ = key_.is_set() && !checks_pointers_ && obstacle_ == nullptr ? shortest_routed_ : 0;
+  reason_here_ = operation().is_serial() ? Counter::serial : Counter::small;
+}
+
+bool Context::set_own_params_slowly(const OSSL_PARAM* params) {
+  const auto [input, output, stream, messages] =
+      locate(params, GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY, GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY,
+             GPUCRYPT_CIPHER_PARAM_STREAM, GPUCRYPT_CIPHER_PARAM_MESSAGES);
+  Placement placement = placement_;
+  read_is_device(input, placement.input_on_device);
+  read_is_device(output, placement.output_on_device);
+  if (stream != nullptr && OSSL_PARAM_get_uint64(stream, &placement.stream) == 0) {
+    throw std::invalid_argument(GPUCRYPT_CIPHER_PARAM_STREAM " must be a uint64_t");
   }
+  placement_ = placement;
+  checks_pointers_ |= input != nullptr || output != nullptr;
+  set_thresholds();
+  // Last, so that one call can say where the messages lie and run them.
+  return messages == nullptr ||
+         run_message_list(offered_.provider, key_, slot_owner_, placement_, *messages);
+}
+
+bool Context::get_own_params_slowly(OSSL_PARAM* params) const {
+  const auto [input, output, stream] =
+      locate(params, GPUCRYPT_CIPHER_PARAM_INPUT_MEMORY, GPUCRYPT_CIPHER_PARAM_OUTPUT_MEMORY,
+             GPUCRYPT_CIPHER_PARAM_STREAM);
+  return write_number(loader(), input, memory_value(placement_.input_on_device)) &&
+         write_number(loader(), output, memory_value(placement_.output_on_device)) &&
+         write_number(loader(), stream, placement_.stream);
+}
+
+void Context::check_data_slowly(uint8_t* out, Bytes in) {
   if (obstacle_ != nullptr) {
     throw std::invalid_argument(std::string(obstacle_) + "; initialise the context again");
   }
@@ -112,22 +104,55 @@ void Context::check_usable_slowly(uint8_t* out, Bytes in) {
       throw std::invalid_argument(
           "on the device, the output must be the input or lie apart from it");
     }
-  } else if (options().backend != Backend::cpu) {
-    gpucrypt_message first_byte{};
-    first_byte.in = in.data();
-    first_byte.out = out;
-    first_byte.length = 1;
-    find_memory_kinds(make_job(first_byte, nullptr), Engine::instance().access().gpus());
+  } else if (checks_pointers_) {
+    JobKeys keys(key_);
+    const Message message = {in.data(), out, in.size(), {}};
+    Engine::instance().check_memory(make_job(keys, message));
   }
 }
 
-Job Context::make_job(gpucrypt_message& message, Block* result) {
-  return {.key = key_,
-          .placement = placement_,
-          .messages = {&message, 1},
-          .bytes = message.length,
-          .longest = message.length,
-          .results = {result, result != nullptr ? size_t{1} : 0}};
+Job Context::make_job(JobKeys& keys, const Message& message) {
+  Job job = {keys, offered_.provider.options, slot_owner_, placement_, Messages({&message, 1})};
+  job.survey.add(message);
+  return job;
 }
+
+// The engine takes whole blocks, and the bytes before and after them are ciphered here. But this
+// thread can't touch device memory, so there the engine takes a short last block too.
+template <class Running>
+void Context::crypt_in_engine(Running& message, const uint8_t* in, uint8_t* out, size_t size) {
+  const size_t block_size = operation().block_size();
+  const size_t head = std::min(size, message.rest_of_block(key_));
+  if (placement_.uses_device() && head != 0) {
+    throw std::invalid_argument(kEndedInsideBlock);
+  }
+  const size_t tail = placement_.uses_device() ? 0 : (size - head) % block_size;
+  const size_t middle = size - head - tail;
+  if (middle == 0) {
+    crypt_here(message, in, out, size);
+    return;
+  }
+  if (head != 0) {
+    crypt_here(message, in, out, head);
+  }
+  run_or_give_up(head != 0, [&] {
+    cpu::State& state = message.state(key_);
+    JobKeys keys(key_);
+    const Message blocks = {in + head, out + head, middle, bytes_of(state.iv)};
+    Job job = make_job(keys, blocks);
+    job.state = &state;
+    Engine::instance().run(job);
+  });
+  message.skip(middle);
+  if (tail != 0) {
+    run_or_give_up(true, [&] { crypt_here(message, in + size - tail, out + size - tail, tail); });
+  }
+  if (middle % block_size != 0) {
+    set_obstacle(kEndedInsideBlock);
+  }
+}
+
+template void Context::crypt_in_engine(cpu::RunningMessage&, const uint8_t*, uint8_t*, size_t);
+template void Context::crypt_in_engine(cpu::RunningGcm&, const uint8_t*, uint8_t*, size_t);
 
 }  // namespace gpucrypt

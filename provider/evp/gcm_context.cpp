@@ -2,250 +2,228 @@
 
 #include <openssl/core_names.h>
 
-#include "ciphers/counter.h"
-#include "provider/cpu/block.h"
-#include "provider/engine/engine.h"
+#include <algorithm>
 
 namespace gpucrypt {
+namespace {
+
+constexpr const char* kIvGeneratedParam = "iv-generated";  // from OpenSSL 3.4
+
+}  // namespace
 
 GcmContext::GcmContext(const GcmContext& other)
     : Context(other),
-      lengths_(other.lengths_),
-      is_tracked_(other.is_tracked_),
-      is_tls_(other.is_tls_),
-      detour_(other.detour_ ? std::make_unique<Detour>(*other.detour_) : nullptr) {}
+      phase_(other.phase_),
+      has_tls_aad_(other.has_tls_aad_),
+      iv_has_fixed_part_(other.iv_has_fixed_part_),
+      iv_is_made_up_(other.iv_is_made_up_),
+      tls_overhead_(other.tls_overhead_),
+      tag_size_(other.tag_size_),
+      iv_size_(other.iv_size_),
+      message_(other.message_),
+      tag_(other.tag_),
+      tls_aad_(other.tls_aad_),
+      iv_(other.iv_) {
+  if (phase_ == Phase::in_message && message_.is_in_stock()) {
+    *key_.stock_gcm() = *other.key_.stock_gcm();
+  }
+}
 
 bool GcmContext::init(bool encrypt, Bytes key, Bytes iv) {
-  const char* obstacle = obstacle_;
-  const bool succeeded = init_stock(encrypt, key, iv);
-  if (succeeded && iv.data() != nullptr) [[likely]] {
-    note_new_iv(iv);
-    detour_.reset();
+  if (iv.data() != nullptr) {
+    if (iv.empty() || iv.size() > iv_.size()) {
+      return loader().fail(PROV_R_INVALID_IV_LENGTH);
+    }
+    if (iv.size() == cpu::kGcmUsualIvBytes) [[likely]] {
+      std::memmove(iv_.data(), iv.data(), cpu::kGcmUsualIvBytes);
+    } else {
+      std::memmove(iv_.data(), iv.data(), iv.size());
+    }
+    iv_size_ = uint8_t(iv.size());
+    iv_is_made_up_ = false;
+    phase_ = Phase::has_iv;
+  } else if (key.data() != nullptr && phase_ == Phase::in_message) {
+    phase_ = Phase::spent;  // Stock would go on from a counter of zero, whatever the IV was.
+  }
+  return set_key(encrypt, key);
+}
+
+bool GcmContext::update_with_checks(uint8_t* out, size_t room, size_t* written, Bytes in) {
+  if (in.empty()) {
+    *written = 0;
     return true;
   }
-  // The message goes on. With a new key, stock loses its counter, and we our hash.
-  obstacle_ = obstacle;
-  if (key.data() != nullptr && has_begun()) {
-    lose_track("the key changed in mid-message");
+  if (room < in.size()) {
+    return loader().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
   }
-  if (detour_ && detour_->sequel) {
-    detour_->sequel->init(operation().encrypt, {}, {});
-  }
-  return succeeded;
-}
-
-bool GcmContext::set_params(const OSSL_PARAM* params) {
-  std::optional<size_t> iv_size;
-  for (const OSSL_PARAM* param = params; param->key != nullptr; ++param) {
-    if (may_be_for_tls(*param)) [[unlikely]] {
-      is_tls_ |= is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_AAD) ||
-                 is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED) ||
-                 is_named(*param, OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV);
-    } else if (has_begun() && is_named(*param, OSSL_CIPHER_PARAM_AEAD_IVLEN)) {
-      iv_size = stock_.get_number(OSSL_CIPHER_PARAM_IVLEN);
-    }
-  }
-  const bool succeeded = set_shared_params(params);
-  if (iv_size && iv_size != stock_.get_number(OSSL_CIPHER_PARAM_IVLEN)) {
-    lose_track("the IV's length changed in mid-message");
-  }
-  return succeeded;
-}
-
-// Until the next IV, stock does as it sees fit with the message, unless it is away on a detour.
-void GcmContext::lose_track(const char* reason) {
-  is_tracked_ = false;
-  if (detour_) {
-    obstacle_ = reason;
-    detour_.reset();
-  }
+  return feed({out, room, written}, in) || loader().fail(PROV_R_CIPHER_OPERATION_FAILED);
 }
 
 bool GcmContext::one_shot(Output out, Bytes in) {
-  if (in.data() != nullptr) {
-    return feed(stock_.cipher().cipher, out, in);
-  }
-  return end_message([&] { return forward(stock_.cipher().cipher, out, in); });
-}
-
-bool GcmContext::final(Output out) {
-  return end_message([&] { return forward_final(out); });
-}
-
-template <class Finish>
-bool GcmContext::end_message(Finish finish) {
-  if (obstacle_ == nullptr && !detour_) [[likely]] {
-    return finish();
-  }
-  if (obstacle_ != nullptr && obstacle_ != kEndedInsideBlock && obstacle_ != kOnlyTagIsLeft) {
-    throw std::invalid_argument(obstacle_);
-  }
-  if (detour_) {
-    return_to_stock();
-  }
-  // Stock now has the right tag but the wrong counter, and after a failure it would take more data.
-  const bool finished = finish();
-  obstacle_ = finished ? nullptr : kOnlyTagIsLeft;
-  return finished;
-}
-
-bool GcmContext::feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in) {
-  if (out.data == nullptr || in.empty()) {
-    if ((detour_ || obstacle_ == kOnlyTagIsLeft) && !in.empty()) {
-      return loader().fail(PROV_R_CIPHER_OPERATION_FAILED, "AAD must come before the data");
-    }
-    if (!forward(function, out, in)) {
-      return false;
-    }
-    lengths_.aad += in.size();
-    return true;
-  }
-  check_usable(out.data, in);
   if (out.room < in.size()) {
     return loader().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
   }
-  in = {without_overlap(out.data, in.data(), in.size()), in.size()};
-  if (in.size() < shortest_routed_ && !detour_) [[likely]] {
-    return feed_stock(function, out, in, Counter::small);
-  }
-  return feed_large(function, out, in);
-}
-
-bool GcmContext::feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in,
-                            Counter reason) {
-  if (!forward(function, out, in)) {
+  if (!feed(out, in)) {
     return false;
   }
-  lengths_.data += in.size();
-  counter_.add(reason, in.size());
-  return true;
-}
-
-bool GcmContext::feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in) {
-  const bool on_device = placement_.uses_device();
-  if (!detour_ && !can_leave_stock()) {
-    if (on_device) {
-      throw std::invalid_argument(
-          "device memory needs a key and an IV from an init, no TLS parameters, and after AAD an "
-          "OpenSSL that can copy a GCM context");
-    }
-    return feed_stock(function, out, in, Counter::small);
-  }
-  if (in.size() > cpu::kGcmMaxDataBytes - lengths_.data) {
-    return loader().fail(PROV_R_CIPHER_OPERATION_FAILED, "a GCM message ends at 64 GiB - 32 bytes");
-  }
-  const size_t head = std::min<size_t>(in.size(), (16 - lengths_.data % 16) % 16);
-  if (on_device && head != 0) {
-    throw std::invalid_argument(kEndedInsideBlock);
-  }
-  const size_t tail = on_device ? 0 : (in.size() - head) % 16;
-  const size_t size = in.size() - head - tail;
-  const auto feed_all_on_this_thread = [&](Counter reason) {
-    if (!detour_) {
-      return feed_stock(function, out, in, reason);
-    }
-    feed_small(out.data, in.data(), in.size(), reason);
-    *out.written = in.size();
-    return true;
-  };
-  if (size == 0 || size < shortest_routed_) {
-    return feed_all_on_this_thread(Counter::small);
-  }
-
-  Wiped<Block> counter{};
-  Wiped<gf128::Element> hash{};
-  gpucrypt_message message = {
-      in.data() + head, out.data + head, size, bytes_of(counter).data(), nullptr, 0, nullptr, 0};
-  const Job job = make_job(message, &hash);
-  const Engine::Plan plan(job, options());
-  if (plan.is_solo()) {
-    return feed_all_on_this_thread(plan.route().cpu_reason);
-  }
-  // No data at all has stock check its state, and make up an IV if it is meant to.
-  if (!detour_ && !forward(stock_.cipher().cipher, out, in.first(0))) {
-    return on_device ? loader().fail(PROV_R_CIPHER_OPERATION_FAILED)
-                     : feed_stock(function, out, in, Counter::small);  // for stock's own refusal
-  }
-  feed_small(out.data, in.data(), head, Counter::small);
-  run_or_give_up(head != 0, [&] {
-    detour_ ? collect_sequel() : leave_stock();
-    counter = counter_at(lengths_.data);
-    plan.run(job, used_gpu_);
-  });
-  detour_->hash = key_.gcm().join(detour_->hash, size, hash);
-  lengths_.data += size;
-  run_or_give_up(true, [&] {
-    feed_small(out.data + head + size, in.data() + head + size, tail, Counter::small);
-  });
-  obstacle_ = size % 16 != 0 ? kEndedInsideBlock : nullptr;
   *out.written = in.size();
   return true;
 }
 
-void GcmContext::feed_small(uint8_t* out, const uint8_t* in, size_t size, Counter reason) {
-  if (size == 0) {
-    return;
+bool GcmContext::final(Output out) { return feed(out, {}); }
+
+// As in EVP, a null input ends the message, and a null output marks AAD.
+bool GcmContext::feed(Output out, Bytes in) {
+  *out.written = 0;
+  if (has_tls_aad_) {
+    return crypt_tls_record(out, in);
   }
-  if (detour_) {
-    if (!detour_->sequel) {
-      cpu::StockContext& sequel = detour_->sequel.emplace(stock_.cipher());
-      sequel.init(operation().encrypt, key_.bytes(), {});
+  if (!enter_message()) {
+    return false;
+  }
+  if (in.data() == nullptr) {
+    return finish();
+  }
+  if (out.data == nullptr) {
+    if (!message_.takes_aad()) {
+      return false;
     }
-    if (detour_->since_resumed == 0) {
-      key_.gcm().start_at(*detour_->sequel, operation().encrypt, counter_at(lengths_.data));
+    message_.add_aad(key_, in);
+  } else if (!in.empty()) {
+    if (in.size() > cpu::kGcmMaxDataBytes - message_.size()) {
+      return loader().fail(PROV_R_CIPHER_OPERATION_FAILED,
+                           "a GCM message ends at 64 GiB - 32 bytes");
     }
-    detour_->sequel->crypt(out, in, size);
-    detour_->since_resumed += size;
-  } else {
-    stock_.crypt(out, in, size);
+    check_data(out.data, in);
+    crypt(message_, without_overlap(out.data, in.data(), in.size()), out.data, in.size());
   }
-  lengths_.data += size;
-  counter_.add(reason, size);
+  *out.written = in.size();
+  return true;
 }
 
-bool GcmContext::can_leave_stock() const {
-  return key_.is_set() && is_tracked_ && !is_tls_ &&
-         (!has_begun() || stock_.cipher().dupctx != nullptr);
-}
-
-void GcmContext::leave_stock() {
-  const cpu::GcmKey& gcm = key_.gcm();
-  auto detour = std::make_unique<Detour>();
-  detour->iv_size = stock_.get_number(OSSL_CIPHER_PARAM_IVLEN);
-  cpu::StockContext::require(detour->iv_size <= detour->iv.size());
-  const std::span iv = std::span(detour->iv).first(detour->iv_size);
-  stock_.get_bytes(OSSL_CIPHER_PARAM_IV, iv);
-  detour->first_counter = gcm.first_counter(iv);
-  if (has_begun()) {
-    // From a copy, so that stock keeps the tag that it may have been told to expect.
-    detour->hash = gcm.take_hash(cpu::StockContext(stock_), detour->first_counter, lengths_);
+bool GcmContext::enter_message() {
+  if (!key_.is_set() || phase_ == Phase::spent || (phase_ == Phase::no_iv && !make_up_iv())) {
+    return false;
   }
-  detour_ = std::move(detour);
-}
-
-void GcmContext::collect_sequel() {
-  const uint64_t size = detour_->since_resumed;
-  if (size != 0) {
-    const cpu::GcmKey& gcm = key_.gcm();
-    const Block start = counter_at(lengths_.data - size);
-    detour_->hash =
-        gcm.join(detour_->hash, size, gcm.take_hash(*detour_->sequel, start, {0, size}));
-    detour_->since_resumed = 0;
+  if (phase_ == Phase::has_iv) {
+    start_message();
   }
+  return true;
 }
 
-// Stock gets a message with the same tag as ours, and makes or checks that tag as it would any.
-void GcmContext::return_to_stock() {
-  collect_sequel();
-  const cpu::GcmKey& gcm = key_.gcm();
-  stock_.init(operation().encrypt, {}, std::span(detour_->iv).first(detour_->iv_size));
-  gcm.put_hash(stock_, detour_->hash, lengths_);
-  detour_.reset();
-  is_tracked_ = false;
+void GcmContext::start_message() {
+  phase_ = Phase::spent;  // in case it throws
+  message_.start(key_, iv());
+  phase_ = Phase::in_message;
+  set_obstacle(nullptr);
 }
 
-Block GcmContext::counter_at(uint64_t offset) const {
-  return advance_counter(detour_->first_counter, offset / 16, Mode::gcm);
+bool GcmContext::make_up_iv() {
+  if (!operation().encrypt || iv_size_ < cpu::kGcmUsualIvBytes ||
+      !cpu::fill_with_random({iv_.data(), iv_size_})) {
+    return false;
+  }
+  iv_is_made_up_ = true;
+  phase_ = Phase::has_iv;
+  return true;
+}
+
+bool GcmContext::finish() {
+  if (obstacle() != nullptr && obstacle() != kEndedInsideBlock) {
+    throw std::invalid_argument(obstacle());
+  }
+  if (!operation().encrypt && tag_size_ == 0) {
+    return false;  // The tag may yet come.
+  }
+  phase_ = Phase::spent;
+  if (operation().encrypt) {
+    message_.make_tag(key_, tag_);
+    tag_size_ = sizeof(tag_);
+    return true;
+  }
+  Wiped<Block> actual;
+  message_.make_tag(key_, actual);
+  return cpu::tag_matches(actual, bytes_of(tag_).first(tag_size_));
+}
+
+bool GcmContext::get_params(OSSL_PARAM* params) {
+  const auto [tag, iv_length, key_length, tag_length, iv, updated_iv, overhead, next_iv, made_up] =
+      locate(params, OSSL_CIPHER_PARAM_AEAD_TAG, OSSL_CIPHER_PARAM_IVLEN, OSSL_CIPHER_PARAM_KEYLEN,
+             OSSL_CIPHER_PARAM_AEAD_TAGLEN, OSSL_CIPHER_PARAM_IV, OSSL_CIPHER_PARAM_UPDATED_IV,
+             OSSL_CIPHER_PARAM_AEAD_TLS1_AAD_PAD, OSSL_CIPHER_PARAM_AEAD_TLS1_GET_IV_GEN,
+             kIvGeneratedParam);
+  return write_number(loader(), iv_length, iv_size_) &&
+         write_number(loader(), key_length, key_size()) &&
+         write_number(loader(), tag_length, tag_size_ != 0 ? tag_size_ : sizeof(tag_)) &&
+         (iv == nullptr || get_iv(*iv)) && (updated_iv == nullptr || get_iv(*updated_iv)) &&
+         write_number(loader(), overhead, tls_overhead_) && (tag == nullptr || get_tag(*tag)) &&
+         (next_iv == nullptr || (holds_bytes(*next_iv) && start_and_step_iv(bytes_in(*next_iv)))) &&
+         write_number(loader(), made_up, size_t{iv_is_made_up_}) && get_own_params(params);
+}
+
+bool GcmContext::get_iv(OSSL_PARAM& param) {
+  // From OpenSSL 4, a caller may read the IV that an encryption is about to make up.
+  if (phase_ == Phase::no_iv && (OPENSSL_VERSION_MAJOR < 4 || has_tls_aad_ || !make_up_iv())) {
+    return false;
+  }
+  if (param.data != nullptr && param.data_size < iv_size_) {
+    return loader().fail(PROV_R_INVALID_IV_LENGTH);
+  }
+  return write_bytes(loader(), &param, iv());
+}
+
+bool GcmContext::get_tag(OSSL_PARAM& param) const {
+  const size_t size = param.data != nullptr ? param.data_size : tag_size_;
+  if (!operation().encrypt || tag_size_ == 0 || size == 0 || size > sizeof(tag_)) {
+    return loader().fail(PROV_R_INVALID_TAG);
+  }
+  if (param.data_type != OSSL_PARAM_OCTET_STRING) {
+    return loader().fail(PROV_R_FAILED_TO_SET_PARAMETER, param.key);
+  }
+  if (param.data != nullptr) {
+    copy_short(bytes_of(tag_).first(size), bytes_in(param).data());
+  }
+  param.return_size = size;
+  return true;
+}
+
+bool GcmContext::set_params(const OSSL_PARAM* params) {
+  const auto [tag, iv_length, tls_aad, fixed_part, iv_end] =
+      locate(params, OSSL_CIPHER_PARAM_AEAD_TAG, OSSL_CIPHER_PARAM_AEAD_IVLEN,
+             OSSL_CIPHER_PARAM_AEAD_TLS1_AAD, OSSL_CIPHER_PARAM_AEAD_TLS1_IV_FIXED,
+             OSSL_CIPHER_PARAM_AEAD_TLS1_SET_IV_INV);
+  return (tag == nullptr || set_tag(*tag)) && (iv_length == nullptr || set_iv_size(*iv_length)) &&
+         (tls_aad == nullptr || set_tls_aad(*tls_aad)) &&
+         (fixed_part == nullptr || set_fixed_part_of_iv(*fixed_part)) &&
+         (iv_end == nullptr || (holds_bytes(*iv_end) && start_with_iv_end(bytes_in(*iv_end)))) &&
+         set_own_params(params);
+}
+
+bool GcmContext::set_tag(const OSSL_PARAM& param) {
+  if (!holds_bytes(param) || param.data_size > sizeof(tag_)) {
+    return loader().fail(PROV_R_FAILED_TO_GET_PARAMETER, param.key);
+  }
+  if (param.data_size == 0 || operation().encrypt) {
+    return loader().fail(PROV_R_INVALID_TAG);
+  }
+  copy_short(bytes_in(param), bytes_of(tag_).data());
+  tag_size_ = uint8_t(param.data_size);
+  return true;
+}
+
+bool GcmContext::set_iv_size(const OSSL_PARAM& param) {
+  size_t size = 0;
+  if (!read_number(loader(), &param, size)) {
+    return false;
+  }
+  if (size == 0 || size > iv_.size()) {
+    return loader().fail(PROV_R_INVALID_IV_LENGTH);
+  }
+  if (size != iv_size_ && phase_ != Phase::no_iv) {
+    phase_ = Phase::spent;
+  }
+  iv_size_ = uint8_t(size);
+  return true;
 }
 
 }  // namespace gpucrypt

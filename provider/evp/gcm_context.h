@@ -1,11 +1,9 @@
-// GCM. The stock context does everything but large updates: parameters, IVs, TLS records and tags.
-// At a large update the message goes on a detour through the engine, and comes back for its tag.
+// The context of GCM: its IVs, its tags, and the controls by which TLS 1.2 and SSH step the IV.
 #pragma once
 
-#include <openssl/core_names.h>
+#include <openssl/evp.h>
 
-#include <memory>
-
+#include "provider/cpu/running_gcm.h"
 #include "provider/evp/context.h"
 
 namespace gpucrypt {
@@ -18,82 +16,61 @@ class GcmContext : public Context {
   ~GcmContext() = default;
 
   bool init(bool encrypt, Bytes key, Bytes iv);
+  bool update(Output out, Bytes in) {
+    if (phase_ != Phase::in_message || has_tls_aad_ || !is_small_and_plain(out, in) ||
+        in.size() > cpu::kGcmMaxDataBytes - message_.size()) {
+      return update_with_checks(out.data, out.room, out.written, in);
+    }
+    *out.written = in.size();
+    crypt_here(message_, in.data(), out.data, in.size());
+    return true;
+  }
   bool final(Output out);
-  bool get_params(OSSL_PARAM* params) const { return get_shared_params(params); }
+  bool one_shot(Output out, Bytes in);
+  bool get_params(OSSL_PARAM* params);
   bool set_params(const OSSL_PARAM* params);
 
-  bool update(Output out, Bytes in) { return feed(stock_.cipher().update, out, in); }
-  bool one_shot(Output out, Bytes in);
-
-  // For context_functions.h.
-  void review_shortcuts() { shortcut_below_ = is_carefree() && !detour_ ? shortest_routed_ : 0; }
-  bool can_shortcut_update(Output out, Bytes in) const { return is_small_and_sound(out, in); }
-  int shortcut_update(Output out, Bytes in) {
-    const int result = stock_.cipher().update(stock_.handle(), out.data, out.written, out.room,
-                                              in.data(), in.size());
-    if (result != 0) [[likely]] {
-      lengths_.data += in.size();
-      counter_.add_at_hand(Counter::small, in.size());
-    }
-    return result;
-  }
-  bool can_shortcut_get(const OSSL_PARAM* params) const {
-    return shortcut_below_ != 0 && is_one_stock_param(params);
-  }
-  bool can_shortcut_set(const OSSL_PARAM* params) const {
-    return can_shortcut_get(params) &&
-           (params->key[0] != OSSL_CIPHER_PARAM_AEAD_IVLEN[0] || !has_begun()) &&
-           (is_tls_ || !may_be_for_tls(*params));
-  }
-  bool can_shortcut_final(Output /*out*/) const { return shortcut_below_ != 0; }
-  int shortcut_final(Output out) const {
-    return stock_.cipher().final(stock_.handle(), out.data, out.written, out.room);
-  }
-  bool can_shortcut_restart(bool encrypt, bool has_iv) const {
-    return has_iv && shortcut_below_ != 0 && encrypt == operation().encrypt;
-  }
-  void note_new_iv(Bytes /*iv*/) {
-    lengths_ = {};
-    is_tracked_ = true;
-  }
-
  private:
-  struct Detour {
-    std::array<uint8_t, cpu::kGcmMaxIvBytes> iv;
-    size_t iv_size;
-    Wiped<Block> first_counter;
-    Wiped<gf128::Element> hash;  // of all but the `since_resumed` latest bytes
-    // Takes the small updates, from wherever the last large one ended.
-    std::optional<cpu::StockContext> sequel;
-    uint64_t since_resumed;
-  };
+  // An IV serves one message. Any phase leads to has_iv when an IV is set, and to in_message when
+  // TLS's controls step it.
+  //
+  //   no_iv ---an encryption makes one up---.
+  //                                         v
+  //   has_iv ----first AAD, data or final---> in_message ----final----> spent
+  enum class Phase : uint8_t { no_iv, has_iv, in_message, spent };
 
-  static constexpr const char* kOnlyTagIsLeft = "this message has been through a final call";
+  bool update_with_checks(uint8_t* out, size_t room, size_t* written, Bytes in);
+  // Like stock, these fail with no reason on the queue. Callers tell a wrong tag by its absence.
+  bool feed(Output out, Bytes in);
+  bool finish();
+  bool enter_message();
+  void start_message();
+  bool make_up_iv();
+  bool get_iv(OSSL_PARAM& param);
+  bool get_tag(OSSL_PARAM& param) const;
+  bool set_tag(const OSSL_PARAM& param);
+  bool set_iv_size(const OSSL_PARAM& param);
 
-  static bool may_be_for_tls(const OSSL_PARAM& param) {
-    return param.key[0] == 't' && param.key[1] == 'l';
-  }
+  // In gcm_tls.cpp.
+  bool set_tls_aad(const OSSL_PARAM& param);
+  bool set_fixed_part_of_iv(const OSSL_PARAM& param);
+  bool start_and_step_iv(std::span<uint8_t> iv_end);
+  bool start_with_iv_end(Bytes iv_end);
+  bool crypt_tls_record(Output out, Bytes in);
 
-  bool has_begun() const { return lengths_.aad != 0 || lengths_.data != 0 || detour_; }
+  Bytes iv() const { return {iv_.data(), iv_size_}; }
 
-  bool feed(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
-  bool feed_stock(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in, Counter reason);
-  bool feed_large(OSSL_FUNC_cipher_update_fn* function, Output out, Bytes in);
-  void feed_small(uint8_t* out, const uint8_t* in, size_t size, Counter reason);
-  void lose_track(const char* reason);
-  bool can_leave_stock() const;
-  void leave_stock();
-  void collect_sequel();
-  template <class Finish>
-  bool end_message(Finish finish);
-  void return_to_stock();
-  Block counter_at(uint64_t offset) const;
-
-  cpu::GcmLengths lengths_;
-  // Stock's IV parameter is the one in use, and we have seen all that it was fed since.
-  bool is_tracked_ = true;
-  bool is_tls_ = false;
-  std::unique_ptr<Detour> detour_;
+  Phase phase_ = Phase::no_iv;
+  bool has_tls_aad_ = false;  // and so the next update is a whole TLS 1.2 record
+  bool iv_has_fixed_part_ = false;
+  bool iv_is_made_up_ = false;
+  uint8_t tls_overhead_ = 0;
+  uint8_t tag_size_ = 0;  // 0 while there is no tag
+  uint8_t iv_size_ = cpu::kGcmUsualIvBytes;
+  cpu::RunningGcm message_;
+  Wiped<Block> tag_{};  // the last message's, or the one that a decryption expects
+  std::array<uint8_t, EVP_AEAD_TLS1_AAD_LEN> tls_aad_{};
+  std::array<uint8_t, cpu::kGcmMaxIvBytes> iv_{};
 };
 
 }  // namespace gpucrypt

@@ -1,268 +1,194 @@
 #include "provider/evp/message_list.h"
 
-#include <openssl/crypto.h>
-
+#include <mutex>
 #include <string>
 
-#include "provider/cpu/block.h"
-#include "provider/cpu/runner.h"
 #include "provider/engine/engine.h"
-#include "provider/evp/context.h"
+#include "provider/evp/overlap.h"
+#include "provider/evp/params.h"
 
 namespace gpucrypt {
 namespace {
 
-// Up to here, CPU threads do better to take GCM messages whole than to share them.
-constexpr size_t kLongestWholeGcm = size_t{1} << 20;
 constexpr size_t kMessagesPerSurvey = 4096;
 
-using Messages = std::span<gpucrypt_message>;
+using List = gpucrypt_keyed_message_list;
 
-gpucrypt_message_list read_list(const OSSL_PARAM& param) {
-  gpucrypt_message_list list{};
-  if (param.data_type != OSSL_PARAM_OCTET_STRING || param.data == nullptr ||
-      param.data_size != sizeof(list)) {
+// A plain list is a keyed one with no keys.
+List read_list(const OSSL_PARAM& param) {
+  List keyed{};
+  if (!holds_bytes(param) ||
+      (param.data_size != sizeof(keyed.list) && param.data_size != sizeof(keyed))) {
     throw std::invalid_argument(GPUCRYPT_CIPHER_PARAM_MESSAGES
-                                " must be an octet string that holds one gpucrypt_message_list");
+                                " must be an octet string that holds one gpucrypt_message_list or "
+                                "gpucrypt_keyed_message_list");
   }
-  std::memcpy(&list, param.data, sizeof(list));
-  if (list.messages == nullptr && list.count != 0) {
+  std::memcpy(&keyed, param.data, param.data_size);
+  if (keyed.list.messages == nullptr && keyed.list.count != 0) {
     throw std::invalid_argument("the list has a count but no messages");
   }
-  return list;
+  return keyed;
 }
 
 void check_lengths(const gpucrypt_message_list& list, Operation operation) {
-  if (operation.mode == Mode::gcm) {
+  if (operation.is_authenticated()) {
     if (list.iv_length == 0 || list.iv_length > cpu::kGcmMaxIvBytes) {
       throw std::invalid_argument("iv_length must be 1 to 128 in GCM");
     }
     if (list.tag_length == 0 || list.tag_length > sizeof(Block)) {
       throw std::invalid_argument("tag_length must be 1 to 16");
     }
-  } else if (operation.mode != Mode::ecb && list.iv_length != operation.block_size()) {
+  } else if (operation.has_iv() && list.iv_length != operation.block_size()) {
     throw std::invalid_argument("iv_length must be " + std::to_string(operation.block_size()));
   }
 }
 
-const char* find_fault(const gpucrypt_message& message, Operation operation) {
-  if (message.length != 0 && (message.in == nullptr || message.out == nullptr)) {
+// The list's keys where the CPU can read them: in place, or else in `copy`.
+Bytes read_keys(const List& keyed, size_t key_size, const Options& options,
+                const Placement& placement, WipedVector<uint8_t>& copy) {
+  if (keyed.keys == nullptr || keyed.key_count == 0 || keyed.key_count > UINT32_MAX) {
+    throw std::invalid_argument("a keyed list needs 1 to 4,294,967,295 keys");
+  }
+  const Bytes keys = {keyed.keys, keyed.key_count * key_size};
+  if (keyed.key_memory != GPUCRYPT_MEMORY_HOST && keyed.key_memory != GPUCRYPT_MEMORY_DEVICE) {
+    throw std::invalid_argument(
+        "key_memory must be GPUCRYPT_MEMORY_HOST or GPUCRYPT_MEMORY_DEVICE");
+  }
+  if (keyed.key_memory == GPUCRYPT_MEMORY_HOST) {
+    return keys;
+  }
+  copy = Engine::instance().read_device_memory(options, keys, placement.stream);
+  return copy;
+}
+
+const char* find_fault(const Message& message, const JobKeys& keys) {
+  const Operation operation = keys.operation();
+  if (message.size != 0 && (message.in == nullptr || message.out == nullptr)) {
     return "has no input or no output";
   }
-  if (message.length >= Survey::kTooManyBytes) {
+  if (message.size >= Survey::kTooManyBytes) {
     return "is longer than any memory";
   }
-  if (operation.mode != Mode::ecb && message.iv == nullptr) {
+  if (operation.has_iv() && message.iv.data() == nullptr) {
     return "has no IV";
   }
-  if (!operation.uses_counter() && (message.length & (operation.block_size() - 1)) != 0) {
+  if (!operation.is_stream() && (message.size & (operation.block_size() - 1)) != 0) {
     return "is not a whole number of blocks";
   }
-  if (operation.mode == Mode::gcm) {
-    if (message.length > cpu::kGcmMaxDataBytes) {
+  if (operation.is_authenticated()) {
+    if (message.size > cpu::kGcmMaxDataBytes) {
       return "is longer than GCM's limit of 64 GiB - 32 bytes";
     }
-    if (message.tag == nullptr || (message.aad == nullptr && message.aad_length != 0)) {
+    if (message.tag.data() == nullptr || (message.aad.data() == nullptr && !message.aad.empty())) {
       return "has no tag, or an AAD length but no AAD";
     }
   }
-  if (overlap_partly(message.in, message.out, message.length)) {
+  if (message.key >= keys.count()) {
+    return "names a key that the list doesn't have";
+  }
+  if (overlap_partly(message.in, message.out, message.size)) {
     return "has an output that partly overlaps its input";
   }
   return nullptr;
 }
 
-void set_statuses(Messages messages, int status) {
-  for (gpucrypt_message& message : messages) {
-    message.status = status;
-  }
-}
-
-// Stops at a faulty message. It also sets the statuses that the messages will have unless something
-// fails, since a long list outgrows the cache and each pass over it costs as much as the kernels.
-std::optional<Survey> survey_part(Messages messages, Operation operation) {
-  const int status = operation.mode == Mode::gcm ? GPUCRYPT_MESSAGE_NOT_RUN : GPUCRYPT_MESSAGE_OK;
-  Survey survey;
-  for (gpucrypt_message& message : messages) {
-    if (find_fault(message, operation) != nullptr) [[unlikely]] {
-      return std::nullopt;
-    }
-    message.status = status;
-    if (const size_t size = message.length; size != 0) {
-      survey.add({Hull::of(message.in, size), Hull::of(message.out, size), size, size,
-                  message.in == message.out});
-    }
-  }
-  return survey;
-}
-
-[[noreturn]] void refuse_first_fault(Messages messages, Operation operation) {
+[[noreturn]] void refuse_first_fault(const Job& job) {
   size_t index = 0;
-  while (find_fault(messages[index], operation) == nullptr) {
+  while (find_fault(job.messages[index], job.keys) == nullptr) {
     ++index;
   }
   throw std::invalid_argument("message " + std::to_string(index) + " " +
-                              find_fault(messages[index], operation));
+                              find_fault(job.messages[index], job.keys));
 }
 
-Survey check_and_survey(Messages messages, Operation operation) {
-  std::vector<std::optional<Survey>> parts(messages.size() / kMessagesPerSurvey + 1);
-  Engine::instance().workers().share_out(parts.size(), [&](size_t index) {
-    const Messages rest = messages.subspan(index * kMessagesPerSurvey);
-    parts[index] = survey_part(rest.first(std::min(rest.size(), kMessagesPerSurvey)), operation);
-  });
+// It also sets the statuses that the messages will have unless something fails, since a long list
+// outgrows the cache and each pass over it costs as much as the kernels.
+Survey check_and_survey(const Job& job) {
+  const int status = job.has_tags ? GPUCRYPT_MESSAGE_NOT_RUN : GPUCRYPT_MESSAGE_OK;
+  std::mutex mutex;
   Survey whole;
-  for (const std::optional<Survey>& part : parts) {
-    if (!part) {
-      refuse_first_fault(messages, operation);
+  const auto survey_range = [&](size_t begin, size_t end) {
+    Survey part;
+    for (size_t index = begin; index < end; ++index) {
+      const Message message = job.messages[index];
+      if (find_fault(message, job.keys) != nullptr) [[unlikely]] {
+        refuse_first_fault(job);
+      }
+      *message.status = status;
+      part.add(message);
     }
-    whole.add(*part);
-  }
+    const std::lock_guard lock(mutex);
+    whole.add(part);
+  };
+  Engine::instance().share_out(job.options, job.messages.size(), kMessagesPerSurvey,
+                               std::ref(survey_range));
   if (whole.bytes == Survey::kTooManyBytes) {
     throw std::invalid_argument("the messages together are longer than any memory");
   }
   return whole;
 }
 
-// The engine encrypts and hashes the data. The AAD and the tags are done here.
-void run_gcm_in_parts(const Job& job, const Engine::Plan& plan, const gpucrypt_message_list& list,
-                      bool& used_gpu) {
-  const cpu::GcmKey& gcm = job.key.gcm();
-  const size_t count = job.messages.size();
-  std::vector<gpucrypt_message> counted(job.messages.begin(), job.messages.end());
-  WipedVector<Block> counters(count);
-  WipedVector<Block> hashes(count);
-  for (size_t i = 0; i < count; ++i) {
-    counters[i] = gcm.first_counter({counted[i].iv, list.iv_length});
-    counted[i].iv = bytes_of(counters[i]).data();
-  }
-  const cpu::Runner runner(job.key);
-  plan.run({.key = job.key,
-            .placement = job.placement,
-            .messages = counted,
-            .bytes = job.bytes,
-            .longest = job.longest,
-            .results = hashes},
-           used_gpu);
-
-  for (size_t i = 0; i < count; ++i) {
-    gpucrypt_message& message = job.messages[i];
-    if (message.aad_length != 0) {
-      const gf128::Element aad_hash = runner.hash_aad({message.aad, message.aad_length});
-      hashes[i] = gcm.join(aad_hash, message.length, hashes[i]);
-    }
-    const Wiped<Block> tag = gcm.tag(counters[i], hashes[i], {message.aad_length, message.length});
-    if (job.key.operation().encrypt) {
-      std::memcpy(message.tag, bytes_of(tag).data(), list.tag_length);
-    }
-    const bool authentic = CRYPTO_memcmp(message.tag, bytes_of(tag).data(), list.tag_length) == 0;
-    message.status = authentic ? GPUCRYPT_MESSAGE_OK : GPUCRYPT_MESSAGE_BAD_TAG;
-  }
-}
-
-// Parts cost a microsecond a message, so the short ones are sorted out and left whole.
-void run_gcm_on_cpu(Job job, const Engine::Plan& plan, const gpucrypt_message_list& list) {
-  bool used_gpu = false;
-  if (job.longest <= kLongestWholeGcm) {
-    job.whole_gcm_list = &list;
-    plan.run(job, used_gpu);
-    return;
-  }
-  const auto is_long = [](const gpucrypt_message& message) {
-    return message.length > kLongestWholeGcm;
-  };
-  std::vector<gpucrypt_message> longs;
-  std::vector<gpucrypt_message> shorts;
-  size_t long_bytes = 0;
-  for (const gpucrypt_message& message : job.messages) {
-    (is_long(message) ? longs : shorts).push_back(message);
-    long_bytes += is_long(message) ? message.length : 0;
-  }
-  run_gcm_in_parts({.key = job.key, .messages = longs, .bytes = long_bytes, .longest = job.longest},
-                   plan, list, used_gpu);
-  if (!shorts.empty()) {
-    plan.run({.key = job.key,
-              .messages = shorts,
-              .bytes = job.bytes - long_bytes,
-              .longest = kLongestWholeGcm,
-              .whole_gcm_list = &list},
-             used_gpu);
-  }
-  auto next_long = longs.begin();
-  auto next_short = shorts.begin();
-  for (gpucrypt_message& message : job.messages) {
-    message.status = (is_long(message) ? next_long++ : next_short++)->status;
-  }
-}
-
-// Returns what to tell the caller, or nothing if there were none.
-std::string zero_forged_outputs(const Job& job, int device) {
-  size_t forged = 0;
-  size_t first = 0;
-  for (const gpucrypt_message& message : job.messages) {
-    if (message.status != GPUCRYPT_MESSAGE_BAD_TAG) {
-      continue;
-    }
-    first = forged++ == 0 ? &message - job.messages.data() : first;
-    if (message.length != 0 && job.placement.output_on_device) {
-      Engine::instance().access().gpus().zero(device, message.out, message.length);
-    } else if (message.length != 0) {
-      explicit_bzero(message.out, message.length);
-    }
-  }
-  if (forged == 0) {
+// What to tell the caller, or nothing if every tag was right.
+std::string describe_forgeries(std::span<const gpucrypt_message> messages) {
+  const auto first =
+      std::ranges::find(messages, GPUCRYPT_MESSAGE_BAD_TAG, &gpucrypt_message::status);
+  if (first == messages.end()) {
     return "";
   }
-  return "message " + std::to_string(first) + " failed authentication" +
-         (forged > 1 ? ", and " + std::to_string(forged - 1) + " more" : "");
+  const auto more = std::ranges::count(first + 1, messages.end(), GPUCRYPT_MESSAGE_BAD_TAG,
+                                       &gpucrypt_message::status);
+  return "message " + std::to_string(first - messages.begin()) + " failed authentication" +
+         (more != 0 ? ", and " + std::to_string(more) + " more" : "");
 }
 
-std::string run_job(Job job, const gpucrypt_message_list& list, const Options& options,
-                    bool& used_gpu) {
-  check_lengths(list, job.key.operation());
-  const Survey survey = check_and_survey(job.messages, job.key.operation());
-  job.bytes = survey.bytes;
-  job.longest = survey.longest;
-  job.survey = job.bytes != 0 ? &survey : nullptr;
-  const bool is_gcm = job.key.operation().mode == Mode::gcm;
-  if (job.messages.empty() || (job.bytes == 0 && !is_gcm)) {
-    return "";
+void set_not_run(std::span<gpucrypt_message> messages) {
+  for (gpucrypt_message& message : messages) {
+    message.status = GPUCRYPT_MESSAGE_NOT_RUN;
   }
-  if (job.bytes == 0) {
-    job.placement = {};
-  }
-  const Engine::Plan plan(job, options);
-  if (!is_gcm) {
-    plan.run(job, used_gpu);
-    return "";
-  }
-  if (plan.route().gpu == GpuUse::none) {
-    run_gcm_on_cpu(job, plan, list);
-  } else {
-    run_gcm_in_parts(job, plan, list, used_gpu);
-  }
-  return zero_forged_outputs(job, plan.route().memory.device);
 }
 
 }  // namespace
 
-bool run_message_list(const Provider& provider, cpu::Key& key, const Placement& placement,
-                      const OSSL_PARAM& param, bool& used_gpu) {
-  const gpucrypt_message_list list = read_list(param);
-  const Messages messages(list.messages, list.count);
-  if (!key.is_set()) {
-    set_statuses(messages, GPUCRYPT_MESSAGE_NOT_RUN);
+bool run_message_list(const Provider& provider, cpu::Key& key, SlotOwner& owner,
+                      const Placement& placement, const OSSL_PARAM& param) {
+  const List keyed = read_list(param);
+  const std::span messages(keyed.list.messages, keyed.list.count);
+  const bool has_keys = param.data_size == sizeof(keyed);
+  if (!has_keys && !key.is_set()) {
+    set_not_run(messages);
     return provider.loader.fail(PROV_R_NO_KEY_SET);
   }
+  const Operation operation = key.operation();
   try {
-    const std::string forgeries =
-        run_job({.key = key, .placement = placement, .messages = messages}, list, provider.options,
-                used_gpu);
-    return forgeries.empty() || provider.loader.fail(PROV_R_BAD_DECRYPT, forgeries.c_str());
+    check_lengths(keyed.list, operation);
+    if (messages.empty()) {
+      return true;
+    }
+    WipedVector<uint8_t> copy;
+    JobKeys keys(key, has_keys
+                          ? read_keys(keyed, key.bytes().size(), provider.options, placement, copy)
+                          : Bytes{});
+    Job job = {.keys = keys,
+               .options = provider.options,
+               .owner = owner,
+               .messages = Messages(keyed),
+               .has_tags = operation.is_authenticated()};
+    job.survey = check_and_survey(job);
+    if (job.survey.bytes != 0) {
+      job.placement = placement;
+    }
+    if (job.survey.bytes != 0 || job.has_tags) {
+      Engine::instance().run(job);
+    }
   } catch (...) {
-    set_statuses(messages, GPUCRYPT_MESSAGE_NOT_RUN);
+    set_not_run(messages);
     throw;
   }
+  if (!operation.is_authenticated() || operation.encrypt) {
+    return true;
+  }
+  const std::string forgeries = describe_forgeries(messages);
+  return forgeries.empty() || provider.loader.fail(PROV_R_BAD_DECRYPT, forgeries.c_str());
 }
 
 }  // namespace gpucrypt

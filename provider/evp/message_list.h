@@ -1,4 +1,5 @@
-// Many messages in one call: see GPUCRYPT_CIPHER_PARAM_MESSAGES.
+// Many messages in one call: see GPUCRYPT_CIPHER_PARAM_MESSAGES. A list is checked here, and then
+// it is a job for the engine.
 #pragma once
 
 #include "provider/engine/job.h"
@@ -6,7 +7,7 @@
 
 namespace gpucrypt {
 
-bool run_message_list(const Provider& provider, cpu::Key& key, const Placement& placement,
-                      const OSSL_PARAM& param, bool& used_gpu);
+bool run_message_list(const Provider& provider, cpu::Key& key, SlotOwner& owner,
+                      const Placement& placement, const OSSL_PARAM& param);
 
 }  // namespace gpucrypt

@@ -9,6 +9,7 @@
 
 /* NOLINTBEGIN(modernize-*): this header is C. */
 #include <stddef.h>
+#include <stdint.h>
 
 #define GPUCRYPT_PROVIDER_NAME "gpucrypt"
 #define GPUCRYPT_PROPERTY "provider=gpucrypt"
@@ -25,16 +26,19 @@
 #define GPUCRYPT_PARAM_CPU_UPDATES "cpu_updates"
 /* Why bytes ran on the CPU. These four add up to cpu_bytes. */
 #define GPUCRYPT_PARAM_CPU_SMALL_BYTES "cpu_small_bytes"   /* too few to repay a transfer */
-#define GPUCRYPT_PARAM_CPU_SERIAL_BYTES "cpu_serial_bytes" /* one stream of CBC encryption */
+#define GPUCRYPT_PARAM_CPU_SERIAL_BYTES "cpu_serial_bytes" /* one stream of a serial mode */
 #define GPUCRYPT_PARAM_CPU_FASTER_BYTES "cpu_faster_bytes" /* the CPU was the faster choice */
 #define GPUCRYPT_PARAM_CPU_NO_GPU_BYTES "cpu_no_gpu_bytes" /* no GPU was ready: see gpu_reason */
+/* The part of cpu_bytes that OpenSSL's own code ciphered. Ours did the rest. */
+#define GPUCRYPT_PARAM_CPU_STOCK_BYTES "cpu_stock_bytes"
 /* The pinned memory that our slots hold now (uint64_t). */
 #define GPUCRYPT_PARAM_PINNED_BYTES "pinned_bytes"
 
 /* Texts (OSSL_PARAM_UTF8_STRING). */
 #define GPUCRYPT_PARAM_GPU_STATE "gpu_state"   /* "asleep", "waking", "ready" or "unavailable" */
 #define GPUCRYPT_PARAM_GPU_REASON "gpu_reason" /* why no GPU is ready, or the last fault, or "" */
-#define GPUCRYPT_PARAM_CPU_WIDTH "cpu_width"   /* of bitsliced DES: "avx512", "avx2", "portable" */
+#define GPUCRYPT_PARAM_CPU_WIDTH "cpu_width"   /* the option's value in force, such as "avx512" */
+#define GPUCRYPT_PARAM_CPU_AES "cpu_aes"       /* "vaes512", "vaes256", "aesni128" or "stock" */
 #define GPUCRYPT_PARAM_OPTIONS "options"       /* a line "name=value" for each option in force */
 /* Reading either of these two starts the GPUs and waits for them, unless backend=cpu. */
 #define GPUCRYPT_PARAM_DEVICES "devices" /* a line "index: name, details" for each usable GPU */
@@ -127,6 +131,19 @@ typedef struct gpucrypt_message_list {
   size_t iv_length;  /* 1 to 128 in GCM, the block length in CBC, 16 in CTR, unused in ECB */
   size_t tag_length; /* 1 to 16 in GCM, unused elsewhere */
 } gpucrypt_message_list;
+
+/*
+ * A list with a key for each message. GPUCRYPT_CIPHER_PARAM_MESSAGES takes one in place of a plain
+ * list, and tells the two apart by their sizes. The context gives the cipher and the direction, and
+ * needs no key of its own. Messages under the same key run fastest side by side.
+ */
+typedef struct gpucrypt_keyed_message_list {
+  gpucrypt_message_list list;
+  const unsigned char* keys; /* key_count keys of the cipher's length, end to end */
+  size_t key_count;
+  const uint32_t* key_indices; /* in host memory, one for each message; NULL for 0, 1, 2, ... */
+  int key_memory;              /* where `keys` lies: GPUCRYPT_MEMORY_HOST or _DEVICE */
+} gpucrypt_keyed_message_list;
 
 /* NOLINTEND(modernize-*) */
 #endif

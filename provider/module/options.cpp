@@ -79,9 +79,9 @@ bool read_ciphers(string_view text, Options& options) {
 
 bool read_cpu_width(string_view text, Options& options) {
   const string name = to_lower(text);
-  for (const cpu::DesWidth* width : cpu::supported_des_widths()) {
-    if (name == width->name || name == "auto") {
-      options.des_width = width;
+  for (const cpu::Width& width : cpu::supported_widths()) {
+    if (name == width.name || name == "auto") {
+      options.cpu_width = &width;
       return true;
     }
   }
@@ -140,8 +140,8 @@ constexpr Option kOptions[] = {
      [](const Options& o) { return show_switch(o.process.log); }},
     {"stats", "0, 1 or a file", read_stats,
      [](const Options& o) { return o.process.stats.empty() ? "0" : o.process.stats; }},
-    {"cpu_width", "auto, or one of avx512, avx2 and portable that this CPU can run", read_cpu_width,
-     [](const Options& o) { return string(o.des_width->name); }},
+    {"cpu_width", "auto, or one of avx512, avx2, portable and aesni that this CPU can run",
+     read_cpu_width, [](const Options& o) { return string(o.cpu_width->name); }},
     {"batching", kSwitch,
      [](string_view text, Options& o) { return store(o.batching, parse_switch(text)); },
      [](const Options& o) { return show_switch(o.batching); }},

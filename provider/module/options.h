@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cuda/gpu.h"
-#include "provider/cpu/des_width.h"
+#include "provider/cpu/implementations.h"
 
 namespace gpucrypt {
 
@@ -30,7 +30,7 @@ struct Options {
   std::vector<std::string> ciphers;  // empty for all
   bool legacy = false;
   bool batching = true;
-  const cpu::DesWidth* des_width = cpu::supported_des_widths().front();
+  const cpu::Width* cpu_width = &cpu::supported_widths().front();
   ProcessOptions process;
 };
 

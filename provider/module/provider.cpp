@@ -1,9 +1,6 @@
 // The entry point, and the provider's life from load to teardown.
 #include "provider/module/provider.h"
 
-#include <openssl/evp.h>
-#include <openssl/provider.h>
-
 #include "provider/engine/engine.h"
 #include "provider/evp/cipher_table.h"
 #include "provider/module/allocator.h"
@@ -20,7 +17,7 @@ Provider::Provider(const Loader& our_loader)
   for (const auto& offered : ciphers) {
     if (offered) {
       algorithms_.push_back(
-          {offered->cipher.stock.names, GPUCRYPT_PROPERTY, offered->functions.data(), nullptr});
+          {offered->stock.names, GPUCRYPT_PROPERTY, offered->functions.data(), nullptr});
     }
   }
   algorithms_.push_back({});
@@ -28,35 +25,9 @@ Provider::Provider(const Loader& our_loader)
   write_stats_at_exit(options);
 }
 
-Provider::~Provider() {
-  if (default_provider_ != nullptr) {
-    OSSL_PROVIDER_unload(default_provider_);
-  }
-}
-
 const OSSL_ALGORITHM* Provider::query(int operation) {
-  if (!queried_.exchange(true)) {
-    load_default_if_alone();
-  }
+  default_provider_.load_if_alone(operation);
   return operation == OSSL_OP_CIPHER ? algorithms_.data() : nullptr;
-}
-
-// Naming any provider stops OpenSSL from loading its default one, so `-provider gpucrypt` alone
-// would leave no digests and no random numbers. Loaded any earlier, it would rank ahead of us.
-void Provider::load_default_if_alone() {
-  if (!loader.shares_libcrypto()) {
-    return;
-  }
-  OSSL_LIB_CTX* library = loader.library();
-  int providers = 0;
-  const auto count_provider = [](OSSL_PROVIDER* /*provider*/, void* count) {
-    ++*static_cast<int*>(count);
-    return 1;
-  };
-  if (OSSL_PROVIDER_do_all(library, count_provider, &providers) != 0 && providers == 1 &&
-      EVP_default_properties_is_fips_enabled(library) == 0) {
-    default_provider_ = OSSL_PROVIDER_load(library, "default");
-  }
 }
 
 namespace {

@@ -1,12 +1,12 @@
 // One load of the provider.
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <vector>
 
 #include "provider/cpu/key.h"
 #include "provider/include/gpucrypt.h"
+#include "provider/module/default_provider.h"
 #include "provider/module/loader.h"
 #include "provider/module/options.h"
 
@@ -18,6 +18,8 @@ struct Provider;
 struct OfferedCipher {
   const Provider& provider;
   cpu::Cipher cipher;
+  const cpu::StockCipher& stock;
+  std::array<size_t, 2> shortest_routed;  // for decryption, and for encryption
   // Stock's, and ours.
   std::vector<OSSL_PARAM> gettable_params;
   std::vector<OSSL_PARAM> settable_params;
@@ -32,7 +34,7 @@ struct Allocator {
 
 struct Provider {
   explicit Provider(const Loader& our_loader);
-  ~Provider();
+  ~Provider() = default;
   Provider(const Provider&) = delete;
   Provider& operator=(const Provider&) = delete;
 
@@ -44,11 +46,8 @@ struct Provider {
   std::vector<std::optional<OfferedCipher>> ciphers;  // by row
 
  private:
-  void load_default_if_alone();
-
   std::vector<OSSL_ALGORITHM> algorithms_;
-  std::atomic<bool> queried_{false};
-  OSSL_PROVIDER* default_provider_ = nullptr;
+  DefaultProvider default_provider_{loader};
 };
 
 }  // namespace gpucrypt

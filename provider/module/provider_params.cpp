@@ -5,7 +5,8 @@
 #include <openssl/params.h>
 
 #include "provider/engine/engine.h"
-#include "provider/evp/context.h"
+#include "provider/evp/cipher_table.h"
+#include "provider/evp/params.h"
 #include "provider/module/allocator.h"
 #include "provider/module/stats.h"
 
@@ -36,7 +37,9 @@ constexpr Text kTexts[] = {
     {GPUCRYPT_PARAM_GPU_REASON,
      [](const Provider& provider) { return gpu_status(provider.options.backend).reason; }},
     {GPUCRYPT_PARAM_CPU_WIDTH,
-     [](const Provider& provider) -> string { return provider.options.des_width->name; }},
+     [](const Provider& provider) -> string { return provider.options.cpu_width->name; }},
+    {GPUCRYPT_PARAM_CPU_AES,
+     [](const Provider& provider) -> string { return aes_code(provider.options).name; }},
     {GPUCRYPT_PARAM_OPTIONS,
      [](const Provider& provider) {
        Options in_force = provider.options;

@@ -15,9 +15,9 @@ namespace {
 
 std::atomic<const Options*> stats_options{nullptr};
 
-template <Counter... Parts>
+template <Counter Which>
 uint64_t sum() {
-  return (total(Parts) + ...);
+  return total(Which);
 }
 
 std::string json_string(const std::string& text) {
@@ -63,10 +63,9 @@ void write_stats() noexcept {
 
 }  // namespace
 
-constinit const std::array<NamedCounter, 12> kNamedCounters = {{
+constinit const std::array<NamedCounter, 13> kNamedCounters = {{
     {GPUCRYPT_PARAM_GPU_BYTES, sum<Counter::gpu_bytes>},
-    {GPUCRYPT_PARAM_CPU_BYTES,
-     sum<Counter::small, Counter::serial, Counter::faster, Counter::no_gpu>},
+    {GPUCRYPT_PARAM_CPU_BYTES, cpu_bytes_total},
     {GPUCRYPT_PARAM_GPU_LAUNCHES, sum<Counter::gpu_launches>},
     {GPUCRYPT_PARAM_GPU_UPDATES, sum<Counter::gpu_updates>},
     {GPUCRYPT_PARAM_GPU_FAILURES, sum<Counter::gpu_failures>},
@@ -76,6 +75,7 @@ constinit const std::array<NamedCounter, 12> kNamedCounters = {{
     {GPUCRYPT_PARAM_CPU_SERIAL_BYTES, sum<Counter::serial>},
     {GPUCRYPT_PARAM_CPU_FASTER_BYTES, sum<Counter::faster>},
     {GPUCRYPT_PARAM_CPU_NO_GPU_BYTES, sum<Counter::no_gpu>},
+    {GPUCRYPT_PARAM_CPU_STOCK_BYTES, sum<Counter::stock_bytes>},
     {GPUCRYPT_PARAM_PINNED_BYTES,
      []() -> uint64_t { return Engine::instance().access().gpus().pinned_bytes(); }},
 }};

@@ -14,7 +14,7 @@ struct NamedCounter {
   uint64_t (*read)();
 };
 
-extern const std::array<NamedCounter, 12> kNamedCounters;
+extern const std::array<NamedCounter, 13> kNamedCounters;
 
 struct GpuStatus {
   std::string state;

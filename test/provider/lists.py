@@ -6,7 +6,7 @@ from provider.subjects import sample
 from support import evp
 from support.ciphers import assert_same, pattern
 from support.memory import Buffer
-from support.messages import BAD_TAG, OK, Message, message_list
+from support.messages import BAD_TAG, OK, KeyedMessageList, Message, message_list
 
 GAP = b"\xa5"
 
@@ -14,18 +14,30 @@ GAP = b"\xa5"
 class List:
     """`kinds` names the memory of the input and of the output; one kind alone means in place.
 
-    The messages lie `gap` bytes apart, so an odd gap takes them through every alignment.
+    The messages lie `gap` bytes apart, so an odd gap takes them through every alignment. With
+    `key_indices`, the context has no key, and with_keys() must bring them.
     """
 
     def __init__(
-        self, library, cipher, sizes, encrypt, kinds, *, gap=3, iv_length=None, tag_length=16
+        self,
+        library,
+        cipher,
+        sizes,
+        encrypt,
+        kinds,
+        *,
+        gap=3,
+        iv_length=None,
+        tag_length=16,
+        key_indices=None,
     ):
         self.library, self.encrypt, self.gap, self.tag_length = library, encrypt, gap, tag_length
-        key = pattern(cipher.key_length, cipher)
+        indices = key_indices or [0] * len(sizes)
+        self.keys = [pattern(cipher.key_length, i) for i in range(max(indices, default=0) + 1)]
         iv_length = iv_length or cipher.iv_length
         self.cases = [
-            sample.__wrapped__(cipher, size, encrypt, index, key, pattern(iv_length, index))
-            for index, size in enumerate(sizes)
+            sample.__wrapped__(cipher, size, encrypt, i, self.keys[key], pattern(iv_length, i))
+            for i, (size, key) in enumerate(zip(sizes, indices, strict=True))
         ]
         memory = evp.ours("gpu")
         self.source = memory.buffer(kinds[0], self._join(case.source for case in self.cases))
@@ -33,8 +45,17 @@ class List:
         tags = (case.tag[:tag_length] for case in self.cases if case.tag)
         self.tags = Buffer(len(sizes) * tag_length if encrypt else b"".join(tags))
         self.list = message_list(list(self._messages()), iv_length, tag_length)
-        self.context = library.context(cipher, key, None, encrypt)
+        self.parameter = self.list
+        self.context = library.context(cipher, None if key_indices else self.keys[0], None, encrypt)
         self.context.set_memory(self.source.kind, self.target.kind)
+
+    def with_keys(self, indices, kind="host"):
+        self.table = evp.ours("gpu").buffer(kind, b"".join(self.keys))
+        array = indices and (ctypes.c_uint32 * len(indices))(*indices)
+        self.parameter = KeyedMessageList(
+            self.list, self.table.address, len(self.keys), array, kind == "device"
+        )
+        return self
 
     def _join(self, texts):
         return b"".join(text + GAP * self.gap for text in texts)
@@ -58,7 +79,7 @@ class List:
 
     def run(self):
         with self.library.counting() as grown:
-            self.context.set({evp.MESSAGES: self.list})
+            self.context.set({evp.MESSAGES: self.parameter})
         assert grown["gpu_failures"] == 0
         return grown
 

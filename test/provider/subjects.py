@@ -9,7 +9,7 @@ import pytest
 
 from support import ciphers, evp
 from support.ciphers import assert_same
-from support.machine import cpu_widths
+from support.machine import aes_by_width, cpu_widths
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,26 @@ class Subject:
         assert sum(grown[f"cpu_{reason}_bytes"] for reason in reasons) == grown["cpu_bytes"], grown
         assert grown["gpu_failures"] == 0, self.library.get("gpu_reason")
         assert grown["gpu_bytes"] + grown["cpu_bytes"] >= least, grown
-        if self.backend == "cpu" or (encrypt and self.cipher.mode == "CBC"):
+        by_stock = not self.cipher.is_des and self.library.get("cpu_aes") == "stock"
+        assert grown["cpu_stock_bytes"] == (grown["cpu_bytes"] if by_stock else 0), grown
+        if self.backend == "cpu" or self.cipher.is_serial(encrypt):
             assert grown["gpu_bytes"] == 0, grown
         elif self.backend == "gpu":
             assert grown["gpu_bytes"] >= least, f"fell back to the CPU: {grown}"
 
 
 def subjects(chosen):
+    """The default width runs under `auto`, and each other code for the cipher under `cpu`."""
+    other_aes = {code: width for width, code in reversed(aes_by_width().items())}
+    if len(other_aes) > 1:
+        del other_aes[aes_by_width()[cpu_widths()[0]]]
     for cipher in chosen:
-        for width in cpu_widths() if cipher.is_des else (None,):
+        for width in cpu_widths() if cipher.is_des else other_aes.values():
             yield Subject(cipher, "cpu", width)
         yield Subject(cipher, "auto")
         yield Subject(cipher, "gpu")
+        if cipher.name == "AES-256-GCM" and aes_by_width()[cpu_widths()[0]] != "stock":
+            yield Subject(cipher, "gpu", "portable")  # messages pass between stock and the GPU
 
 
 def named(*names):

@@ -24,7 +24,7 @@ def test_enc_with_a_raw_key(openssl, cipher, stock):
     words = ["enc", f"-{cipher.name.lower()}", "-K", key.hex(), *(["-iv", iv.hex()] if iv else [])]
     legacy = "on" if cipher in SINGLE_DES else None
     assert_same(openssl.with_flag(*words, stdin=DATA, legacy=legacy).stdout, ciphertext)
-    openssl.assert_worked(WHOLE_BLOCKS, parallel=cipher.mode != "CBC")
+    openssl.assert_worked(WHOLE_BLOCKS, parallel=not cipher.is_serial(encrypt=True))
     assert_same(openssl.with_flag(*words, "-d", stdin=ciphertext, legacy=legacy).stdout, DATA)
     openssl.assert_worked(WHOLE_BLOCKS)
 

@@ -53,7 +53,7 @@ def run(library, case, source, target, sizes=()):
 @both_directions
 @each_pair_of_sides
 def test_each_side(gpu, cipher, encrypt, sides):
-    size = 5 * KIB + 21 if cipher.mode == "CBC" and encrypt else SIZE  # one GPU thread does it all
+    size = 5 * KIB + 21 if cipher.is_serial(encrypt) else SIZE  # one GPU thread does it all
     case = sample(cipher, size, encrypt)
     source = gpu.buffer(sides[0], case.source, offset=3)
     grown = run(gpu, case, source, gpu.buffer(sides[1], source.size, offset=8), sizes=(16, 0, 4096))
@@ -72,7 +72,7 @@ def test_cbc_encryption_chains_across_chunks(gpu, cipher, sides):
 @both_directions
 def test_in_place(gpu, cipher, encrypt):
     for offset in (0, 4, 11):
-        case = sample(cipher, 5 * KIB + 21 if cipher.mode == "CBC" and encrypt else SIZE, encrypt)
+        case = sample(cipher, 5 * KIB + 21 if cipher.is_serial(encrypt) else SIZE, encrypt)
         buffer = gpu.buffer("device", case.source, offset)
         run(gpu, case, buffer, buffer, sizes=[1024])
 

@@ -1,4 +1,4 @@
-"""GCM, whose messages pass between OpenSSL's code and ours as the size of the updates changes."""
+"""GCM: its IVs, tags and controls, and messages that pass between the CPU and the engine."""
 
 import ctypes
 import random
@@ -17,7 +17,7 @@ GCM = in_mode("GCM")
 ONE_GCM = named("AES-256-GCM")
 SMALL, LARGE = 37, MIB + 37
 LENGTH_LIMIT = 2**36 - 32
-SET_IV_FIXED, IV_GEN = 0x12, 0x13
+SET_IV_FIXED, IV_GEN, SET_IV_INV = 0x12, 0x13, 0x18
 
 
 def seal(library, cipher, key, iv, aad_pieces, text_pieces):
@@ -221,6 +221,42 @@ def test_packets_with_a_stepping_iv_as_in_ssh(subject, stock):
             yield last_byte.read() + packet.read() + context.tag()
 
     assert_same(b"".join(packets(subject.library)), b"".join(packets(stock)))
+
+
+@each_subject(ONE_GCM)
+@pytest.mark.parametrize("size", [SMALL, 8 * MIB])
+def test_a_stepped_iv_abandons_a_message_and_never_reuses_its_nonce(subject, size, stock):
+    key, first_iv, next_iv = bytes(32), b"\1" * 12, b"\2" * 12
+    context = subject.context(key, first_iv)
+    context.update(bytes(size))
+    check(crypto.EVP_CIPHER_CTX_ctrl(context.handle, SET_IV_FIXED, -1, next_iv))
+    check(crypto.EVP_CIPHER_CTX_ctrl(context.handle, IV_GEN, 12, ctypes.create_string_buffer(12)))
+    sealed = context.update(pattern(100)) + context.final() + context.tag()
+    assert sealed == seal(stock, subject.cipher, key, next_iv, [], [pattern(100)])
+
+
+@both_directions
+@pytest.mark.parametrize(
+    ("iv_length", "control", "size"),
+    [(12, SET_IV_FIXED, 13), (12, SET_IV_FIXED, 4000), (12, SET_IV_INV, 4000), (7, IV_GEN, 1)],
+)
+def test_a_part_of_the_iv_that_does_not_fit_is_refused(encrypt, iv_length, control, size):
+    """Stock 3.0 writes past its buffer."""
+    context = evp.ours().context("AES-256-GCM", bytes(32), bytes(iv_length), encrypt)
+    check(crypto.EVP_CIPHER_CTX_ctrl(context.handle, SET_IV_FIXED, -1, bytes(iv_length)))
+    part = Buffer(size)
+    with pytest.raises(OpenSSLError):
+        check(crypto.EVP_CIPHER_CTX_ctrl(context.handle, control, size, part.address))
+
+
+@each_subject(ONE_GCM)
+def test_a_new_key_in_mid_message_needs_a_new_iv(subject):
+    """Stock goes on from a counter of zero, which is the same nonce for every message."""
+    context = subject.context(bytes(32), b"\1" * 12)
+    context.update(bytes(SMALL))
+    context.init(key=b"\1" * 32)
+    with pytest.raises(OpenSSLError):
+        context.update(bytes(SMALL))
 
 
 @each_subject(ONE_GCM)

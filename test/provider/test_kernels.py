@@ -29,7 +29,7 @@ def run_update(case, kinds, offsets):
 @each_cipher()
 @both_directions
 def test_one_stream(cipher, encrypt):
-    serial = cipher.mode == "CBC" and encrypt
+    serial = cipher.is_serial(encrypt)
     case = sample(cipher, (KIB if serial else 66 * KIB) + 27, encrypt)
     for offsets in ((0, 0), (4, 8), (1, 14), (0,), (7,)):
         run_update(case, ["device"] * len(offsets), offsets)

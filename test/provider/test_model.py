@@ -15,6 +15,7 @@ from support.libcrypto import OpenSSLError, crypto
 from support.memory import Buffer
 
 STEPS = 40
+SET_IV_FIXED, IV_GEN, TLS_AAD, SET_IV_INV = 0x12, 0x13, 0x16, 0x18
 SMALL_SIZES = (0, 1, 7, 8, 9, 15, 16, 16, 17, 31, 32, 33, 255, 256, 264, 1024, 4096, 4101)
 READABLE = {
     **dict.fromkeys(("keylen", "ivlen", "padding", "num", "taglen"), int),
@@ -43,6 +44,18 @@ class Actor:
         if written < 0:
             raise OpenSSLError(written)
         return buffer.read(written)
+
+    def control(self, kind, number, data):
+        buffer = Buffer(data)
+        result = crypto.EVP_CIPHER_CTX_ctrl(self.context.handle, kind, number, buffer.address)
+        if result <= 0:
+            raise OpenSSLError(result)
+        return result, buffer.read()
+
+    def in_place(self, size):
+        buffer = Buffer(pattern(size))
+        written = self.context.update_at(buffer.address, buffer.address, size)
+        return written, buffer.read()
 
     def final(self):
         return self.context.final()
@@ -74,6 +87,7 @@ class Script:
         moves |= {self.one_shot: 1, self.padding: 1, self.key_length: 0.3}
         if self.cipher.mode == "GCM":
             moves |= {self.aad: 2, self.tag: 2, self.new_iv_length: 0.5}
+            moves |= {self.whole_iv: 2, self.step_iv: 2, self.iv_in_parts: 1, self.tls_record: 1}
         yield "init", self.key(), self.iv(), self.encrypt
         for move in self.rng.choices(list(moves), list(moves.values()), k=STEPS):
             yield from move()
@@ -85,16 +99,17 @@ class Script:
         return self.rng.randbytes(self.iv_length) or None
 
     def size(self):
-        if self.rng.random() < 0.96:
+        if self.rng.random() < (0.85 if self.cipher.mode == "GCM" else 0.96):
             return self.rng.choice(SMALL_SIZES)
-        edges = (16 * KIB, 64 * KIB) if self.cipher.is_des else (64 * KIB, 256 * KIB, MIB)
-        return self.rng.choice(edges) + self.rng.choice((0, 0, 1, 16, 23))
+        # Bitslicing, batches, chunks, and for each back end the size at which threads join in.
+        edges = (16 * KIB, 64 * KIB) if self.cipher.is_des else (64 * KIB, 256 * KIB, MIB, 2 * MIB)
+        return self.rng.choice(edges) + self.rng.choice((0, 0, -16, -1, 1, 16, 23))
 
     def init(self):
         key = self.rng.choice((None, self.key()))
         iv = self.rng.choice((None, self.iv()))
         encrypt = self.rng.choice((None, True, False))
-        if self.cipher.mode == "GCM" and (key or encrypt is not None):
+        if self.cipher.mode == "GCM" and key:
             iv = self.iv()  # in mid-message, stock would go on from a zeroed counter
         if self.cipher.is_padded and not self.cipher.is_des and encrypt is not None:
             key = self.key()  # stock would keep the other direction's key schedule
@@ -134,7 +149,36 @@ class Script:
 
     def tag(self):
         length = self.rng.choice((0, 4, 12, 16, 16, 17))
-        yield self.rng.choice((("set", {"tag": bytes(length)}), ("get", "tag", bytes, length)))
+        if self.rng.random() < 0.5:
+            yield "get", "tag", bytes, length
+        else:
+            yield "set", {"tag": bytes(length)}
+            if self.encrypt:
+                yield from self.new_tag()  # stock refuses, but only after it has overwritten its own
+
+    def new_tag(self):
+        yield "init", None, self.iv(), None
+        yield ("final",) if self.encrypt else ("set", {"tag": bytes(16)})
+
+    def whole_iv(self):
+        yield "control", SET_IV_FIXED, -1, self.iv()
+
+    def step_iv(self):
+        if self.iv_length >= 8:  # stock would write before its buffer
+            yield "control", IV_GEN, self.rng.choice((1, 8, self.iv_length)), bytes(64)
+
+    def iv_in_parts(self):
+        if self.iv_length >= 12 and not self.encrypt:  # an encryption makes the rest up
+            yield "control", SET_IV_FIXED, self.rng.choice((3, 4, 5)), self.iv()
+        yield "control", SET_IV_INV, min(8, self.iv_length), self.iv()
+
+    def tls_record(self):
+        if self.iv_length >= 8:
+            size = self.rng.choice((0, 1, 16, 300, 16384))
+            header = bytes(11) + (size + (8 if self.encrypt else 24)).to_bytes(2, "big")
+            yield "control", TLS_AAD, 13, header
+            yield "in_place", size + 24
+            yield from self.new_tag()  # stock keeps the header where it keeps the tag
 
     def new_iv_length(self):
         self.iv_length = self.rng.choice((1, 8, 12, 16, 60))

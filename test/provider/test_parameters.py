@@ -171,7 +171,7 @@ def test_the_provider_answers_every_parameter_in_the_header():
     library = evp.ours("gpu")
     gettable = describe_params(crypto.OSSL_PROVIDER_gettable_params(library.provider))
     assert set(evp.COUNTERS) < documented <= set(gettable)
-    for name in documented - {"allocator"}:
+    for name in (name for name in documented if gettable[name] != OCTET_PTR):
         assert library.get(name, int if gettable[name] == UNSIGNED else str) is not None, name
     assert re.fullmatch(r"(\d+: .+\n?)+", library.get("devices"))
     assert re.fullmatch(r"\d+\.\d+", library.get("driver"))

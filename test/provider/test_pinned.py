@@ -8,7 +8,7 @@ from support.ciphers import MIB
 from support.evp import CHUNK_SIZE
 
 SIZE = 3 * CHUNK_SIZE + 48
-PARALLEL = [cipher for cipher in ONE_OF_EACH_KIND if cipher.mode != "CBC"]
+PARALLEL = [cipher for cipher in ONE_OF_EACH_KIND if not cipher.is_serial(encrypt=True)]
 
 
 def run(library, case, source, target):
@@ -28,7 +28,7 @@ def test_pinned_memory_is_not_staged(cipher, encrypt, offsets):
     library, case = evp.ours("gpu"), sample(cipher, SIZE, encrypt)
     buffers = [library.buffer("pinned", case.source, offset) for offset in offsets]
     grown = run(library, case, buffers[0], buffers[-1])
-    serial = encrypt and cipher.mode == "CBC"
+    serial = cipher.is_serial(encrypt)
     assert (grown["gpu_bytes"], grown["staged_bytes"]) == (0 if serial else SIZE, 0)
 
 

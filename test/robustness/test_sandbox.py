@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from robustness.running import attempt, command, environment, not_sanitized, run
+from robustness.running import attempt, command, environment, not_sanitized, records_of, run
 from support import paths, process
 from support.ciphers import KIB, MIB
 
@@ -23,6 +23,41 @@ def test_small_aes_updates_make_no_system_call(awake, memory):
 def test_a_large_update_is_caught_making_one():
     words = command("without_system_calls", size=8 * MIB, awake=False)
     assert attempt(words, environment(threads=4)).returncode == -signal.SIGSYS
+
+
+@pytest.mark.parametrize("forked", [False, True], ids=["new", "forked"])
+@pytest.mark.parametrize(
+    "work",
+    [
+        {"cipher": "DES-EDE3-CBC", "size": 64 * KIB, "times": 8},
+        {"cipher": "AES-256-GCM", "size": MIB, "times": 4},
+        {"cipher": "AES-128-ECB", "size": 16, "list": 20000},
+    ],
+    ids=["des", "aes", "list"],
+)
+def test_the_first_4_mib_and_the_stats_make_no_system_call(work, forked):
+    result = attempt(command("sandboxed_from_the_start", forked=forked, **work), environment(stats=1))
+    assert records_of(result)[0]["cpu_bytes"] > 0
+    assert b'"cpu_bytes"' in result.stderr
+
+
+def test_more_than_4_mib_is_caught_making_one():
+    words = command("sandboxed_from_the_start", cipher="AES-256-GCM", size=MIB + 16, times=4)
+    assert attempt(words, environment(min_gpu_bytes=0)).returncode == -signal.SIGSYS
+
+
+@pytest.mark.parametrize("cipher", ["AES-256-GCM", "DES-EDE3-CBC"])
+def test_the_documented_options_avoid_system_calls_for_good(cipher):
+    env = environment("cpu", threads=1)
+    (record,) = run("sandboxed_from_the_start", env, cipher=cipher, size=MIB, times=8)
+    assert record["cpu_bytes"] == 8 * MIB
+
+
+@pytest.mark.standin
+def test_small_aes_in_a_forked_child_makes_no_system_call_even_under_backend_gpu():
+    work = {"cipher": "AES-256-CTR", "size": 64 * KIB, "times": 100}
+    (record,) = run("sandboxed_from_the_start", environment("gpu"), forked=True, **work)
+    assert record["cpu_bytes"] == 100 * 64 * KIB
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Our threads: how many there are, that they sleep, and that they leave signals to the host."""
+"""Our threads: how many there are, that they end, and that they leave signals to the host."""
 
 import os
 
@@ -67,9 +67,8 @@ def test_a_caller_among_others_gets_only_its_share_of_workers(others, share):
 
 
 @on_both_devices
-def test_idle_threads_sleep(device):
-    (record,) = run("idle", environment(device=device, threads=4))
-    assert record["sleepers"] >= 2
+def test_idle_threads_end_and_start_again(device):
+    assert run("idle", environment(device=device, threads=4)) == [{"round": 0}, {"round": 1}]
 
 
 @on_both_devices

@@ -24,9 +24,12 @@ class Cipher:
     def is_padded(self) -> bool:
         return self.mode in ("ECB", "CBC")
 
+    def is_serial(self, encrypt: bool) -> bool:
+        return encrypt and self.mode in ("CBC", "CFB")
+
     @property
     def block(self) -> int:
-        """Of the block cipher itself, whereas EVP reports 1 for CTR and GCM."""
+        """Of the block cipher itself, whereas EVP reports 1 where there is no padding."""
         return 8 if self.is_des else 16
 
     @property

@@ -28,6 +28,7 @@ from support.process import OPTIONS, variable
 COUNTERS = (
     *("gpu_bytes", "gpu_updates", "gpu_launches", "gpu_failures", "staged_bytes", "cpu_bytes"),
     *("cpu_updates", "cpu_small_bytes", "cpu_serial_bytes", "cpu_faster_bytes", "cpu_no_gpu_bytes"),
+    "cpu_stock_bytes",
 )
 CHUNK_SIZE = 128 * 1024  # in the test process; small, so that modest inputs span several chunks
 INPUT_MEMORY = "gpucrypt-input-memory"
@@ -199,14 +200,17 @@ def stock() -> Library:
     return library
 
 
-def load(config: Path | None = None, **options: object) -> Library:
-    """A new load of gpucrypt, preferred over `default`, with the options as variables."""
+def load(config: Path | None = None, *, alone: bool = False, **options: object) -> Library:
+    """A new load of gpucrypt, with the options as variables.
+
+    It is preferred over `default`, or if `alone`, it is the only provider named.
+    """
     library = Library()
     library.query = b"provider=gpucrypt"
     try:
         with mock.patch.dict(os.environ):
             _set_variables(options)
-            _activate(library, config)
+            _activate(library, config, alone)
     except Exception:
         library.close()
         raise
@@ -220,17 +224,21 @@ def _set_variables(options: Mapping[str, object]) -> None:
         os.environ[variable(name)] = str(value)
 
 
-def _activate(library: Library, config: Path | None) -> None:
+def _activate(library: Library, config: Path | None, alone: bool) -> None:
     check(crypto.OSSL_PROVIDER_set_default_search_path(library.handle, bytes(paths.BUILD)))
     if config:
         check(crypto.OSSL_LIB_CTX_load_config(library.handle, bytes(config)))
         check(crypto.OSSL_PROVIDER_available(library.handle, b"gpucrypt"))
-    library.add_provider("default")
+    if not alone:
+        library.add_provider("default")
+        check(crypto.EVP_set_default_properties(library.handle, b"?provider=gpucrypt"))
     library.provider = library.add_provider("gpucrypt")
-    check(crypto.EVP_set_default_properties(library.handle, b"?provider=gpucrypt"))
 
 
 @functools.cache
 def ours(backend: str = "auto", **options: object) -> Library:
-    """A shared load with single DES on. Don't close it."""
-    return load(None, backend=backend, legacy="on", **options)
+    """A shared load with single DES on. Don't close it.
+
+    Under `auto` no other provider is named, so that every test runs both ways.
+    """
+    return load(None, alone=backend == "auto", backend=backend, legacy="on", **options)

@@ -28,7 +28,24 @@ def has_real_gpu() -> bool:
 
 @functools.cache
 def cpu_widths() -> tuple[str, ...]:
-    """The widths of bitsliced DES that this CPU runs, widest first."""
-    flags = Path("/proc/cpuinfo").read_text().split()
+    """The released values of `cpu_width` that this CPU runs, widest first."""
     needs = {"avx512": "avx512f", "avx2": "avx2"}
-    return (*(width for width, flag in needs.items() if flag in flags), "portable")
+    return (*(width for width, flag in needs.items() if flag in _cpu_flags()), "portable")
+
+
+@functools.cache
+def aes_by_width() -> dict[str, str]:
+    """For each value of `cpu_width` that this CPU runs, the code that must then run AES."""
+    flags = _cpu_flags()
+    code = dict.fromkeys(cpu_widths(), "stock")
+    if {"vaes", "vpclmulqdq", "avx2"} <= flags:
+        code["avx2"] = "vaes256"
+        if "avx512" in code:
+            code["avx512"] = "vaes512" if {"avx512bw", "avx512vl"} <= flags else "vaes256"
+    if {"aes", "pclmulqdq", "avx"} <= flags:
+        code["aesni"] = "aesni128"
+    return code
+
+
+def _cpu_flags() -> set[str]:
+    return set(Path("/proc/cpuinfo").read_text().split())

@@ -29,6 +29,16 @@ class MessageList(ctypes.Structure):
     )
 
 
+class KeyedMessageList(ctypes.Structure):
+    _fields_ = (
+        ("list", MessageList),
+        ("keys", ctypes.c_void_p),
+        ("key_count", ctypes.c_size_t),
+        ("key_indices", ctypes.POINTER(ctypes.c_uint32)),
+        ("key_memory", ctypes.c_int),
+    )
+
+
 def message_list(messages: Sequence[Message], iv_length: int, tag_length: int = 16) -> MessageList:
     """The value for evp.MESSAGES. Read each status from its `messages`, which are copies."""
     array: Any = (Message * len(messages))(*messages)

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "test/robustness/harness/process.h"
 #include "test/robustness/harness/trial.h"
 
 namespace robustness {
@@ -62,6 +63,30 @@ SCENARIO(without_system_calls) {
   }
   Record().add("bytes", bytes).add("counted", library.counter(GPUCRYPT_PARAM_CPU_BYTES)).print();
   _exit(0);
+}
+
+// Makes contexts and ciphers `size` bytes with each, `times` over, under a filter that allows only
+// what malloc() may need. With `forked`, the parent has done bulk work first. It ends by exit(), so
+// that the line of `stats` is written under the filter too.
+SCENARIO(sandboxed_from_the_start) {
+  disable_openssl_cleanup();
+  const Library library;
+  const Sample sample = Sample::from_arguments();
+  const auto work = [&] {
+    filter_calls({SYS_write, SYS_exit_group, SYS_getpid, SYS_brk, SYS_mmap, SYS_munmap},
+                 SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP);
+    for (size_t time = 0; time < number_argument("times", "1"); ++time) {
+      require_right(library, sample, Placement::from_arguments());
+    }
+    library.status().print();
+    std::exit(0);
+    return 0;
+  };
+  if (number_argument("forked", "0") == 0) {
+    work();
+  }
+  require_right(library, Sample("AES-128-CTR", true, 5 * kMiB));
+  _exit(await_child(start_child(work)));
 }
 
 // Becomes `command`, whose words are separated by tabs. Starting a thread ends it with SIGSYS.

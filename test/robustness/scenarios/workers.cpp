@@ -1,4 +1,4 @@
-// How many threads we start, what they do when idle, and that they take no signal.
+// How many threads we start, that they end when idle, and that they take no signal.
 #include <sched.h>
 #include <sys/mount.h>
 #include <unistd.h>
@@ -7,7 +7,6 @@
 #include <array>
 #include <atomic>
 #include <csignal>
-#include <ctime>
 
 #include "test/robustness/harness/driver.h"
 #include "test/robustness/harness/process.h"
@@ -22,11 +21,13 @@ size_t worker_count() { return threads_named("gpucrypt-work").size(); }
 int64_t count_workers_after_work(const Library& library, size_t expected) {
   const Sample sample("DES-EDE3-ECB", true, kSanitized ? 256 * kKiB : 4 * kMiB);
   int rounds_at_expected = 0;
+  size_t most = 0;
   await("the workers to start", [&] {
     require_right(library, sample);
-    return worker_count() >= expected && ++rounds_at_expected == 4;
+    most = std::max(most, worker_count());
+    return most >= expected && ++rounds_at_expected == 4;
   });
-  return int64_t(worker_count());
+  return int64_t(most);
 }
 
 void keep_first_cores(size_t count) {
@@ -47,7 +48,7 @@ SCENARIO(worker_count) {
     for (const char* folder : {"/sys", "/proc"}) {
       require(mount((root + folder).c_str(), folder, nullptr, MS_BIND, nullptr) == 0, folder);
     }
-    require_right(library, Sample("DES-EDE3-ECB", true, kMiB));
+    require_right(library, Sample("AES-128-ECB", true, 5 * kMiB));
     require(umount2("/proc", MNT_DETACH) == 0 && umount2("/sys", MNT_DETACH) == 0,
             "the real folders");
   }
@@ -73,34 +74,21 @@ SCENARIO(crowd) {
 
 void start_all_kinds_of_thread(const Library& library) {
   const Sample sample("DES-EDE3-ECB", true, kMiB);
-  require_right(Library("gpu"), Sample("AES-128-ECB", true, 16));
+  const Library on_gpu("gpu");
   await("a worker and the wiper", [&] {
+    require_right(on_gpu, Sample("AES-128-ECB", true, 16));
     require_right(library, sample);
     return worker_count() != 0 && !threads_named("gpucrypt-wipe").empty();
   });
 }
 
-int64_t nanoseconds_run_by_our_threads() {
-  int64_t total = 0;
-  for (const ThreadInfo& thread : threads_named("gpucrypt-")) {
-    // Linux's clock for a thread's CPU time, as pthread_getcpuclockid() makes it.
-    const auto clock = clockid_t(~unsigned(thread.id) << 3 | 6);
-    timespec time{};
-    require(clock_gettime(clock, &time) == 0, "a thread's CPU time");
-    total += time.tv_sec * 1'000'000'000 + time.tv_nsec;
-  }
-  return total;
-}
-
 SCENARIO(idle) {
   const Library library("cpu");
-  start_all_kinds_of_thread(library);
-  await("our threads to stop running altogether", [] {
-    const int64_t before = nanoseconds_run_by_our_threads();
-    std::this_thread::sleep_for(std::chrono::milliseconds(500));
-    return nanoseconds_run_by_our_threads() == before;
-  });
-  Record().add("sleepers", int64_t(threads_named("gpucrypt-").size())).print();
+  for (int round = 0; round < 2; ++round) {
+    start_all_kinds_of_thread(library);
+    await("our threads to end", [] { return threads_named("gpucrypt-").empty(); });
+    Record().add("round", round).print();
+  }
 }
 
 // Sends signals to every thread, and prints the names of those that take any.
@@ -108,7 +96,6 @@ SCENARIO(signals) {
   static std::array<std::atomic<pid_t>, 1024> takers;
   static std::atomic<size_t> taken{0};
   const Library library("cpu");
-  start_all_kinds_of_thread(library);
   std::atomic<bool> is_over{false};
   const std::jthread control([&] {
     pthread_setname_np(pthread_self(), "control");
@@ -116,6 +103,7 @@ SCENARIO(signals) {
   });
   await("the control", [] { return !threads_named("control").empty(); });
 
+  start_all_kinds_of_thread(library);
   const std::array signals = {SIGHUP,  SIGINT,  SIGTERM, SIGPIPE, SIGALRM,
                               SIGCHLD, SIGUSR1, SIGPROF, SIGRTMIN};
   const std::vector<ThreadInfo> threads = threads_named("");

@@ -1,0 +1,27 @@
+// Runs on one thread what a kernel would run on the GPU.
+#pragma once
+
+#include <optional>
+
+#include "cuda/gpu.h"
+#include "provider/cpu/running_gcm.h"
+#include "provider/engine/job.h"
+
+namespace gpucrypt {
+
+class CpuRunner {
+ public:
+  CpuRunner(const Job& job, bool is_caller);
+
+  // In a job that has tags, a piece is a whole message, and this also sets its status.
+  void run(gpu::Piece& piece);
+
+ private:
+  const Job& job_;
+  std::optional<ThreadKey> key_;  // empty where the context's own schedule serves
+};
+
+// Writes a message's tag, or checks it, and sets its status.
+void finish_with_tag(const Message& message, cpu::RunningGcm& running, cpu::Key& key);
+
+}  // namespace gpucrypt

@@ -1,0 +1,37 @@
+// Runs a job along the route that was chosen for it. What a message needs at its ends is done here,
+// on the calling thread: its state, or its AAD and tag. The data in between goes to SharedJob.
+#pragma once
+
+#include "provider/engine/batcher.h"
+#include "provider/engine/shared_job.h"
+
+namespace gpucrypt {
+
+class RoutedJob {
+ public:
+  RoutedJob(const Route& route, Workers& workers, GpuAccess& access, Batcher& batcher)
+      : route_(route), workers_(workers), access_(access), batcher_(batcher) {}
+
+  void run(const Job& job);
+  const Shares& shares() const { return shares_; }
+
+ private:
+  void run_update(const Job& job);
+  void run_with_tags(const Job& job);
+  void run_with_tags_in_pieces(const Job& job);
+  void zero_forged_outputs(const Job& job);
+
+  void run_data(const Job& job);
+  size_t longest_chain(const Job& job) const;
+  void run_chains_in_rounds(const Job& job, size_t round_size);
+  void run_batched(const Job& job);
+  void run_shared(const Job& job);
+
+  const Route& route_;
+  Workers& workers_;
+  GpuAccess& access_;
+  Batcher& batcher_;
+  Shares shares_;
+};
+
+}  // namespace gpucrypt
