@@ -222,7 +222,8 @@ bool Router::must_stay_quiet(const Options& options, size_t more) {
 
 bool Router::is_small_in_forked_child(const Job& job) const {
   return is_forked_child_ && job.options.backend == Backend::gpu && !job.operation().is_des() &&
-         !job.placement.uses_device() && job.survey.bytes <= kAesAlwaysSmall;
+         !job.placement.uses_device() && job.messages.size() == 1 &&
+         job.survey.bytes <= kAesAlwaysSmall;
 }
 
 std::optional<Route> Router::quiet_route(const Job& job) {
@@ -230,7 +231,8 @@ std::optional<Route> Router::quiet_route(const Job& job) {
       (job.placement.uses_device() || !must_stay_quiet(job.options, job.survey.bytes))) {
     return std::nullopt;
   }
-  if (job.options.backend == Backend::cpu) {
+  if (job.options.backend == Backend::cpu ||
+      access_.gpus().availability() == gpu::Availability::unavailable) {
     return Route{.cpu_reason = Counter::no_gpu};
   }
   return Route{.cpu_reason = job.operation().is_serial() ? Counter::serial : Counter::small};

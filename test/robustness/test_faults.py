@@ -141,14 +141,15 @@ def test_each_allocation_of_the_load():
 
 @single_threaded
 def test_each_allocation_of_the_start():
-    faulted = fail_allocations(Work("gpu", "AES-128-GCM", size=KIB), phase="start")
+    faulted = fail_allocations(Work("gpu", "AES-128-GCM", size=68 * KIB), phase="start")
     expected = {"heap", "libcrypto", "mapping"} | (set() if SANITIZER else {"thread"})
     assert {record["fault"] for record in faulted} == expected
 
 
 @single_threaded
 def test_each_allocation_of_waking():
-    faulted = fail_allocations(Work("auto", "DES-EDE3-ECB", size=4 * KIB), phase="wake")
+    faulted = fail_allocations(Work("auto", "DES-EDE3-ECB", size=4100 * KIB), phase="wake")
+    assert SANITIZER or "thread" in {record["fault"] for record in faulted}
     assert all(record["afterwards"] == "right" for record in faulted)
 
 
@@ -161,7 +162,7 @@ def test_each_allocation_of_a_message(work):
 
 @pytest.mark.parametrize("refusal_ms", [0, 30])
 def test_each_allocation_of_the_workers(refusal_ms):
-    work = Work("cpu", "AES-128-GCM", size=4096 * KIB, encrypt=True)
+    work = Work("cpu", "AES-128-GCM", size=5120 * KIB, encrypt=True)
     faulted = fail_allocations(work, options={"threads": 3}, phase="work", refusal_ms=refusal_ms)
     assert all(record["afterwards"] == "right" for record in faulted)
     refused_threads = [record["verdict"] for record in faulted if record["fault"] == "thread"]

@@ -23,7 +23,7 @@ SCENARIO(forks) {
                                        {"AES-128-CTR", true, size},
                                        {"AES-192-ECB", true, size},
                                        {"AES-256-GCM", true, size}};
-  const Sample small("AES-128-CBC", false, 64 * kKiB);
+  const Sample small("AES-128-CBC", false, 68 * kKiB);  // but not so small that a child may keep it
   const Sample shared("DES-EDE3-ECB", true, 512 * kKiB);
   const std::string when = text_argument("when");
 
