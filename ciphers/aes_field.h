@@ -8,17 +8,22 @@
 
 namespace gpucrypt::aes {
 
+constexpr int kMostRounds = 14;
 constexpr uint32_t kEachByte = 0x01010101;
 
 constexpr uint32_t rotate_left(uint32_t word, int bits) {
   return word << bits | word >> (32 - bits);
 }
 
+constexpr uint32_t double_bytes(uint32_t a) {
+  return (a & 0x7F * kEachByte) << 1 ^ (a >> 7 & kEachByte) * 0x1B;
+}
+
 constexpr uint32_t multiply_bytes(uint32_t a, uint32_t b) {
   uint32_t product = 0;
   for (int bit = 0; bit < 8; ++bit) {
     product ^= a & (b >> bit & kEachByte) * 0xFF;
-    a = (a & 0x7F * kEachByte) << 1 ^ (a >> 7 & kEachByte) * 0x1B;
+    a = double_bytes(a);
   }
   return product;
 }
@@ -43,13 +48,15 @@ constexpr uint32_t substitute_bytes(uint32_t x) {
 constexpr uint32_t kMixColumn = 0x03010102;
 constexpr uint32_t kUnmixColumn = 0x0B0D090E;
 
+// Row r becomes 2 * (a[r] + a[r+1]) + a[r+1] + (a[r+2] + a[r+3]).
+constexpr uint32_t mix_column(uint32_t column) {
+  const uint32_t next = rotate_left(column, 24);
+  return double_bytes(column ^ next) ^ next ^ rotate_left(column ^ next, 16);
+}
+
+// The inverse is the same, after adding 4 * (a[r] + a[r+2]) to row r.
 constexpr uint32_t unmix_column(uint32_t column) {
-  uint32_t result = 0;
-  for (int row = 3; row >= 0; --row) {
-    const uint32_t byte = column >> 8 * row & 0xFF;
-    result = rotate_left(result, 8) ^ multiply_bytes(kUnmixColumn, byte * kEachByte);
-  }
-  return result;
+  return mix_column(column ^ double_bytes(double_bytes(column ^ rotate_left(column, 16))));
 }
 
 // What a byte in the top row adds to its column in a round: [0] decrypting, [1] encrypting.

@@ -2,6 +2,7 @@
 // uint32_t on the GPU and a vector of uint64_t on the CPU.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -21,9 +22,15 @@ struct SboxOutput {
 // The function of two inputs whose truth table is `Table`, with b = 0xC and c = 0xA.
 template <unsigned Table, class Word>
 GPUCRYPT_INLINE Word lut2(Word b, Word c) {
-  const Word none{};
-  return ((Table & 1) != 0 ? ~b & ~c : none) | ((Table & 2) != 0 ? ~b & c : none) |
-         ((Table & 4) != 0 ? b & ~c : none) | ((Table & 8) != 0 ? b & c : none);
+  if constexpr (Table == 0x6 || Table == 0x9) {
+    return Table == 0x6 ? b ^ c : ~(b ^ c);
+  } else if constexpr (std::popcount(Table) == 3) {
+    return ~lut2<Table ^ 15>(b, c);
+  } else {
+    const Word none{};
+    return ((Table & 1) != 0 ? ~b & ~c : none) | ((Table & 2) != 0 ? ~b & c : none) |
+           ((Table & 4) != 0 ? b & ~c : none) | ((Table & 8) != 0 ? b & c : none);
+  }
 }
 
 // The function of three inputs whose truth table is `Table`, with a = 0xF0, b = 0xCC and c = 0xAA.
@@ -40,10 +47,8 @@ GPUCRYPT_INLINE Word lut3(Word a, Word b, Word c) {
     return Word(_mm512_ternarylogic_epi32(__m512i(a), __m512i(b), __m512i(c), Table));
   }
 #endif
-  if constexpr (Table == 0x96) {
-    return a ^ b ^ c;
-  }
-  return (a & lut2<(Table >> 4)>(b, c)) | (~a & lut2<(Table & 15)>(b, c));
+  // The function where a = 0, and what a = 1 changes.
+  return lut2<(Table & 15)>(b, c) ^ (a & lut2<((Table ^ Table >> 4) & 15)>(b, c));
 #endif
 }
 

@@ -20,15 +20,15 @@ struct ExpandedKey {
     if (operation.is_des()) {
       return 32;
     }
-    return operation.mode == Mode::gcm ? sizeof(ExpandedKey) : sizeof(words);
+    return operation.is_authenticated() ? sizeof(ExpandedKey) : sizeof(words);
   }
 
-  void expand(Operation operation, std::span<const uint8_t> key) {
-    std::memset(words, 0, sizeof(words));
+  GPUCRYPT_INLINE void expand(Operation operation, std::span<const uint8_t> key) {
+    memset(words, 0, sizeof(words));
     if (operation.is_des()) {
       // Shorter keys repeat: K1 K2 K1, or K1 K1 K1.
       for (size_t part = 0; part < 3; ++part) {
-        std::memcpy(&words[2 * part], &key[8 * part % key.size()], 8);
+        memcpy(&words[2 * part], &key[8 * part % key.size()], 8);
       }
     } else {
       aes::expand_key(key.data(), operation.aes_rounds(), operation.runs_forward(), words);

@@ -1,5 +1,5 @@
 // GHASH's field (NIST SP 800-38D). No branch or address depends on an element: carry-less products
-// come from integer multiplications, not from tables.
+// come from multiplications, not from tables.
 #pragma once
 
 #include "ciphers/portability.h"
@@ -65,26 +65,96 @@ GPUCRYPT_INLINE void carryless_product(const uint32_t* a, const uint32_t* b, uin
   }
 }
 
-GPUCRYPT_INLINE Element multiply(const Element& a, const Element& b) {
-  uint32_t wide[8];
-  carryless_product<4>(a.word, b.word, wide);
-  // The product of two reversed numbers is one bit short of being reversed itself.
-  GPUCRYPT_UNROLL
-  for (int i = 0; i < 8; ++i) {
-    wide[i] = shift_right(wide[i], i < 7 ? wide[i + 1] : 0, 31);
+// Where carry-less products come from. `clmad` is an instruction of GPUs from sm_80 on.
+enum class Multiplier : uint8_t { integer, clmad };
+
+// Adds the low or the high half of a carry-less product to `sum`.
+template <bool High>
+GPUCRYPT_INLINE uint64_t clmad(uint64_t a, uint64_t b, uint64_t sum) {
+#if defined(GPUCRYPT_HAS_CLMAD)
+  if constexpr (High) {
+    asm("clmad.hi.u64 %0, %1, %2, %0;" : "+l"(sum) : "l"(a), "l"(b));
+  } else {
+    asm("clmad.lo.u64 %0, %1, %2, %0;" : "+l"(sum) : "l"(a), "l"(b));
   }
+  return sum;
+#else
+  const uint32_t a_words[2] = {uint32_t(a >> 32), uint32_t(a)};
+  const uint32_t b_words[2] = {uint32_t(b >> 32), uint32_t(b)};
+  uint32_t product[4];
+  carryless_product<2>(a_words, b_words, product);
+  return sum ^ (uint64_t{product[High ? 0 : 2]} << 32 | product[High ? 1 : 3]);
+#endif
+}
+
+// An element made ready to multiply others. The product of two bit-reversed numbers comes out one
+// bit too far to the right, which is a factor of x, so this one is divided by x beforehand.
+template <Multiplier With>
+class Factor {
+ public:
+  GPUCRYPT_INLINE explicit Factor(const Element& element) {
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      over_x_.word[i] = shift_right(element.word[i], element.word[(i + 1) % 4], 31);
+    }
+    // The constant term becomes 1/x = 1 + x + x^6 + x^127. The rotation has set the last of those.
+    over_x_.word[0] ^= (0 - (element.word[0] >> 31)) & 0xC2000000;
+  }
+
+  GPUCRYPT_INLINE Element times(const Element& other) const {
+    uint32_t wide[8];
+    if constexpr (With == Multiplier::clmad) {
+      const auto half = [](const Element& element, int i) {
+        return uint64_t{element.word[2 * i]} << 32 | element.word[2 * i + 1];
+      };
+      const uint64_t a0 = half(other, 0);
+      const uint64_t a1 = half(other, 1);
+      const uint64_t b0 = half(over_x_, 0);
+      const uint64_t b1 = half(over_x_, 1);
+      // Karatsuba's method again, in quarters of the product.
+      const uint64_t first = clmad<true>(a0, b0, 0);
+      const uint64_t last = clmad<false>(a1, b1, 0);
+      const uint64_t overlap = clmad<false>(a0, b0, clmad<true>(a1, b1, 0));
+      const uint64_t quarters[4] = {first, clmad<true>(a0 ^ a1, b0 ^ b1, first ^ overlap),
+                                    clmad<false>(a0 ^ a1, b0 ^ b1, last ^ overlap), last};
+      GPUCRYPT_UNROLL
+      for (int i = 0; i < 8; ++i) {
+        wide[i] = uint32_t(quarters[i / 2] >> (i % 2 == 0 ? 32 : 0));
+      }
+    } else {
+      carryless_product<4>(other.word, over_x_.word, wide);
+    }
+    return reduce(wide);
+  }
+
+ private:
   // x^128 = 1 + x + x^2 + x^7. What those shifts push off the end is folded in first.
-  const auto shifted = [](uint32_t before, uint32_t word) {
-    return shift_right(before, word, 1) ^ shift_right(before, word, 2) ^
-           shift_right(before, word, 7);
-  };
-  wide[4] ^= shifted(wide[7], 0);
-  Element result;
-  GPUCRYPT_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    result.word[i] = wide[i] ^ wide[4 + i] ^ shifted(i > 0 ? wide[3 + i] : 0, wide[4 + i]);
+  static GPUCRYPT_INLINE Element reduce(uint32_t* wide) {
+    const auto shifted = [](uint32_t before, uint32_t word) {
+      return shift_right(before, word, 1) ^ shift_right(before, word, 2) ^
+             shift_right(before, word, 7);
+    };
+    wide[4] ^= shifted(wide[7], 0);
+    Element result;
+    GPUCRYPT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      result.word[i] = wide[i] ^ wide[4 + i] ^ shifted(i > 0 ? wide[3 + i] : 0, wide[4 + i]);
+    }
+    return result;
   }
-  return result;
+
+  Element over_x_;
+};
+
+template <Multiplier With = Multiplier::integer>
+GPUCRYPT_INLINE Element multiply(const Element& a, const Element& b) {
+  return Factor<With>(b).times(a);
+}
+
+// The block that ends a hash: two lengths, given here in bytes.
+GPUCRYPT_INLINE Element lengths_block(uint64_t first, uint64_t second) {
+  return {
+      {uint32_t(first >> 29), uint32_t(first << 3), uint32_t(second >> 29), uint32_t(second << 3)}};
 }
 
 // of[k] is the hash key to the power 2^k, which covers GCM's longest message.
@@ -94,17 +164,19 @@ struct Powers {
 
 GPUCRYPT_INLINE void make_powers(const Element& hash_key, Powers& powers) {
   powers.of[0] = hash_key;
+  GPUCRYPT_NO_UNROLL
   for (int k = 1; k < 32; ++k) {
     powers.of[k] = multiply(powers.of[k - 1], powers.of[k - 1]);
   }
 }
 
 // What a hash becomes after `blocks` blocks of zeros. The count is no secret.
+template <Multiplier With = Multiplier::integer>
 GPUCRYPT_INLINE Element advance(Element hash, const Powers& powers, uint32_t blocks) {
   GPUCRYPT_NO_UNROLL
   for (const Element* power = powers.of; blocks != 0; blocks >>= 1, ++power) {
     if ((blocks & 1) != 0) {
-      hash = multiply(hash, *power);
+      hash = multiply<With>(hash, *power);
     }
   }
   return hash;

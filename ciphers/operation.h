@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <iterator>
 
+#include "ciphers/portability.h"
+
 namespace gpucrypt {
 
 enum class Algorithm : uint8_t { des, des3, aes128, aes192, aes256 };
@@ -42,7 +44,7 @@ struct ModeRules {
 
 // In the order of Mode, with decryption first.
 // clang-format off
-inline constexpr ModeRules kModeRules[] = {
+GPUCRYPT_TABLE ModeRules kModeRules[] = {
     {Mode::ecb, false, Chaining::none,           Direction::inverse, Tail::padded,      Authenticator::none},
     {Mode::ecb, true,  Chaining::none,           Direction::forward, Tail::padded,      Authenticator::none},
     {Mode::cbc, false, Chaining::previous_input, Direction::inverse, Tail::padded,      Authenticator::none},
@@ -74,7 +76,6 @@ struct Operation {
 
   constexpr bool operator==(const Operation&) const = default;
 
-  // Device code can read the rules only at compile time.
   constexpr const ModeRules& rules() const { return kModeRules[rules_index(mode, encrypt)]; }
 
   constexpr bool has_iv() const { return rules().chaining != Chaining::none; }

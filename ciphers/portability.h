@@ -7,6 +7,7 @@
 #define GPUCRYPT_INLINE __device__ __forceinline__
 #define GPUCRYPT_TABLE static __device__ constexpr
 #define GPUCRYPT_UNROLL _Pragma("unroll")
+#define GPUCRYPT_UNROLL_ON_DEVICE _Pragma("unroll")
 #define GPUCRYPT_NO_UNROLL _Pragma("unroll 1")
 #else
 // Always inlined, so that no out-of-line copy built for AVX-512 can be picked by the linker for a
@@ -14,7 +15,14 @@
 #define GPUCRYPT_INLINE inline __attribute__((always_inline))
 #define GPUCRYPT_TABLE inline constexpr
 #define GPUCRYPT_UNROLL _Pragma("GCC unroll 64")
+#define GPUCRYPT_UNROLL_ON_DEVICE
 #define GPUCRYPT_NO_UNROLL _Pragma("GCC unroll 1")
+#endif
+
+// Whether this pass of nvcc has the carry-less multiply-add of PTX 9.3.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800 && \
+    100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1303
+#define GPUCRYPT_HAS_CLMAD
 #endif
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,

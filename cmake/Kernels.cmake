@@ -5,12 +5,13 @@ set(GPUCRYPT_CUDA_ARCHITECTURES "75;80;86;90;100;120"
 set(GPUCRYPT_FATBIN "" CACHE FILEPATH "Another build's kernels.fatbin, to use instead of compiling")
 
 # NVIDIA's PyPI packages lie on the prefix path in a Python build, and in .tools after set-up.
+# They come before the machine's own toolkit, which may be too old for GCM's clmad instruction.
 set(nvcc_hints "")
 string(REPLACE ":" ";" python_path "$ENV{PYTHONPATH}")
 foreach(packages ${CMAKE_PREFIX_PATH} ${python_path} ${PROJECT_SOURCE_DIR}/.tools/cuda)
   list(APPEND nvcc_hints ${packages}/nvidia/cu13/bin)
 endforeach()
-find_program(GPUCRYPT_NVCC nvcc PATHS /usr/local/cuda/bin ${nvcc_hints})
+find_program(GPUCRYPT_NVCC nvcc HINTS ${nvcc_hints} PATHS /usr/local/cuda/bin)
 if(NOT GPUCRYPT_NVCC)
   message(FATAL_ERROR "No nvcc found. Run scripts/setup, or set GPUCRYPT_NVCC to its path.")
 endif()
@@ -25,11 +26,12 @@ target_include_directories(gpucrypt_cuda_headers SYSTEM INTERFACE ${GPUCRYPT_CUD
 function(gpucrypt_compile_kernels folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "PTX" "ARCHITECTURES;FLAGS")
   execute_process(COMMAND ${GPUCRYPT_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
-  # One translation to PTX serves every architecture, since the source has no code for any one.
-  set(codes compute_${arg_PTX})
+  set(targets -gencode=arch=compute_${arg_PTX},code=compute_${arg_PTX})
+  set(names "")
   foreach(architecture IN LISTS arg_ARCHITECTURES)
     if(known MATCHES "sm_${architecture}\n")
-      string(APPEND codes ",sm_${architecture}")
+      list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+      string(APPEND names " sm_${architecture}")
     endif()
   endforeach()
   file(MAKE_DIRECTORY ${folder})
@@ -39,10 +41,10 @@ function(gpucrypt_compile_kernels folder)
   add_custom_command(
     OUTPUT ${folder}/kernels.fatbin
     COMMAND ${GPUCRYPT_NVCC} -fatbin -std=c++20 --expt-relaxed-constexpr --threads 0
-            -ccbin ${CMAKE_CXX_COMPILER} -arch=compute_${arg_PTX} -code=${codes}
+            -ccbin ${CMAKE_CXX_COMPILER} ${targets}
             -Xfatbin=-compress-all ${arg_FLAGS} -I${PROJECT_SOURCE_DIR} ${source}
             -o ${folder}/kernels.fatbin
     DEPENDS ${source} ${headers}
-    COMMENT "Compiling kernels for ${codes}"
+    COMMENT "Compiling kernels for${names}"
     VERBATIM)
 endfunction()

@@ -18,6 +18,7 @@ add_library(
   runtime/pointers.cpp
   runtime/resources.cpp
   runtime/self_test.cpp
+  runtime/self_test_answers.cpp
   runtime/slot_pool.cpp)
 target_link_libraries(gpucrypt_cuda PRIVATE gpucrypt_options gpucrypt_cuda_headers)
 target_link_libraries(gpucrypt_cuda PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -9,21 +9,12 @@ GPUCRYPT_INLINE uint32_t misalignment(const void* pointer) {
   return uint32_t(reinterpret_cast<uintptr_t>(pointer) % sizeof(Block));
 }
 
-// Pointers read from a piece are generic to the compiler, and global accesses are cheaper.
-template <class T>
-GPUCRYPT_INLINE T* global(T* pointer) {
-#if defined(__CUDA_ARCH__)
-  __builtin_assume(__isGlobal(pointer));
-#endif
-  return pointer;
-}
-
 GPUCRYPT_INLINE Block load_aligned(const void* from) {
 #if defined(__CUDA_ARCH__)
   const uint4 words = *global(static_cast<const uint4*>(from));
   return {{words.x, words.y, words.z, words.w}};
 #else
-  return *static_cast<const Block*>(from);
+  return *global(static_cast<const Block*>(from));
 #endif
 }
 
@@ -31,7 +22,7 @@ GPUCRYPT_INLINE void store_aligned(void* to, const Block& block) {
 #if defined(__CUDA_ARCH__)
   *global(static_cast<uint4*>(to)) = {block.word[0], block.word[1], block.word[2], block.word[3]};
 #else
-  *static_cast<Block*>(to) = block;
+  *global(static_cast<Block*>(to)) = block;
 #endif
 }
 
@@ -67,10 +58,10 @@ GPUCRYPT_INLINE Block load_block(const uint8_t* data, uint32_t size, uint32_t of
     return join(load_aligned(from - skip), load_aligned(from - skip + 16), skip);
   }
   Block block{};
-  GPUCRYPT_UNROLL
+  GPUCRYPT_UNROLL_ON_DEVICE
   for (uint32_t i = 0; i < 16; ++i) {
     if (offset + i < size) {
-      block.word[i / 4] |= uint32_t{global(from)[i]} << i % 4 * 8;
+      block.word[i / 4] |= uint32_t{*global(from + i)} << i % 4 * 8;
     }
   }
   return block;
@@ -84,10 +75,10 @@ GPUCRYPT_INLINE void store_block(uint8_t* data, Range range, int32_t offset, con
     store_aligned(data + offset, block);
     return;
   }
-  GPUCRYPT_UNROLL
+  GPUCRYPT_UNROLL_ON_DEVICE
   for (int32_t i = 0; i < 16; ++i) {
     if (offset + i >= begin && offset + i < end) {
-      global(data)[offset + i] = uint8_t(block.word[i / 4] >> i % 4 * 8);
+      *global(data + (offset + i)) = uint8_t(block.word[i / 4] >> i % 4 * 8);
     }
   }
 }
@@ -102,10 +93,10 @@ constexpr uint32_t kBlockRowBytes = kWarpSize * sizeof(Block);
 template <class Produce>
 GPUCRYPT_INLINE void write_rows(const Thread& thread, uint8_t* out, Range range, Produce produce) {
   const uint32_t lane = thread.lane();
-#if defined(__CUDA_ARCH__)
   const uint32_t shift = misalignment(out);
   Block previous{};
   // The shift can leave one more store, past the last row that has anything to produce.
+  GPUCRYPT_NO_UNROLL
   for (uint32_t row = range.begin; row < range.end + shift; row += kBlockRowBytes) {
     const uint32_t offset = row + lane * 16;
     Block block = row < range.end ? produce(offset) : Block{};
@@ -114,45 +105,71 @@ GPUCRYPT_INLINE void write_rows(const Thread& thread, uint8_t* out, Range range,
       GPUCRYPT_UNROLL
       for (int i = 0; i < 4; ++i) {
         const uint32_t offered = lane == kWarpSize - 1 ? previous.word[i] : block.word[i];
-        neighbour.word[i] = __shfl_sync(~0U, offered, (lane - 1) % kWarpSize);
+        neighbour.word[i] = shuffle(offered, (lane - 1) % kWarpSize);
       }
       previous = block;
       block = join(neighbour, block, 16 - shift);
     }
     store_block(out, range, int32_t(offset - shift), block);
   }
-#else
-  for (uint32_t offset = range.begin + lane * 16; offset < range.end; offset += kBlockRowBytes) {
-    store_block(out, range, int32_t(offset), produce(offset));
-  }
-#endif
 }
 
-// Replaces each block in a range with map(offset, block, load), where load(offset) reads another.
-// Whole, aligned rows get a loop with no branch, which loads a row while the last is in the rounds.
+// Two ways to read the block at an offset in a piece's input.
+struct WholeBlocks {
+  const uint8_t* in;
+
+  GPUCRYPT_INLINE Block at(uint32_t offset) const { return load_aligned(in + offset); }
+  static GPUCRYPT_INLINE bool has(uint32_t /*offset*/) { return true; }
+  static GPUCRYPT_INLINE Block trim(const Block& block, uint32_t /*offset*/) { return block; }
+};
+
+struct AnyBlocks {
+  const uint8_t* in;
+  uint32_t end;
+
+  GPUCRYPT_INLINE Block at(uint32_t offset) const { return load_block(in, end, offset); }
+  GPUCRYPT_INLINE bool has(uint32_t offset) const { return offset < end; }
+  // Zeroes the bytes of a block that would lie past the end.
+  GPUCRYPT_INLINE Block trim(Block block, uint32_t offset) const {
+    if (offset + 16 > end) {
+      GPUCRYPT_UNROLL
+      for (uint32_t i = 0; i < 4; ++i) {
+        const auto left = int32_t(end - offset - 4 * i);
+        block.word[i] &= left >= 4 ? ~0U : left <= 0 ? 0 : (1U << 8 * left) - 1;
+      }
+    }
+    return block;
+  }
+};
+
+GPUCRYPT_INLINE bool is_aligned(const Piece& piece) {
+  return (misalignment(piece.in) | misalignment(piece.out)) == 0;
+}
+
+// Replaces each block in a range with map(offset, block, input), where input.at() reads others.
+// Whole, aligned rows get a loop of their own, which loads a row while the last is in the rounds.
 template <class Map>
 GPUCRYPT_INLINE void map_blocks(const Thread& thread, const Piece& piece, Range range, Map map) {
-  const uint32_t lane_offset = thread.lane() * 16;
   const uint32_t whole_rows = (range.end - range.begin) / kBlockRowBytes;
-  if (whole_rows != 0 && (misalignment(piece.in) | misalignment(piece.out)) == 0) {
-    const auto load = [&](uint32_t offset) { return load_aligned(piece.in + offset); };
-    uint32_t offset = range.begin + lane_offset;
+  if (whole_rows != 0 && is_aligned(piece)) {
+    const WholeBlocks input = {piece.in};
+    uint32_t offset = range.begin + thread.lane() * 16;
     const uint32_t last = offset + (whole_rows - 1) * kBlockRowBytes;
-    Block next = load(offset);
+    Block next = input.at(offset);
     GPUCRYPT_NO_UNROLL
     for (; offset <= last; offset += kBlockRowBytes) {
-      const Block input = next;
+      const Block block = next;
       if (offset != last) {
-        next = load(offset + kBlockRowBytes);
+        next = input.at(offset + kBlockRowBytes);
       }
-      Thread::pin_order();
-      store_aligned(piece.out + offset, map(offset, input, load));
+      sync_warp();  // Keeps the assembler from moving that load down towards its use.
+      store_aligned(piece.out + offset, map(offset, block, input));
     }
     range.begin += whole_rows * kBlockRowBytes;
   }
-  const auto load = [&](uint32_t offset) { return load_block(piece.in, range.end, offset); };
+  const AnyBlocks input = {piece.in, range.end};
   write_rows(thread, piece.out, range,
-             [&](uint32_t offset) { return map(offset, load(offset), load); });
+             [&](uint32_t offset) { return map(offset, input.at(offset), input); });
 }
 
 }  // namespace gpucrypt::kernels

@@ -1,4 +1,6 @@
-// GHASH of each piece's ciphertext, as its share of the whole message's hash.
+// GHASH by a warp. The hash is the sum of block * H^(distance from the end), where the last block's
+// distance is 1. Each lane sums every 32nd block by Horner's rule in H^32, and then makes up the
+// distance that remains, so no lane waits for another until they add up their sums.
 #pragma once
 
 #include "ciphers/gf128.h"
@@ -6,28 +8,32 @@
 
 namespace gpucrypt::kernels {
 
-// The hash is the sum of block * H^(distance from the end). Each lane sums every 32nd block by
-// Horner's rule in H^32, and then makes up the distance that remains, so no lane waits for another.
-struct Ghash {
-  static constexpr Shape kShape = {kBlockRowBytes, 0, 0, 0, 4};
+using gf128::Multiplier;
 
-  static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
-    for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {
-      const Piece piece = launch.pieces[index];
-      const uint8_t* ciphertext = launch.operation.encrypt ? piece.out : piece.in;
-      const gf128::Powers& powers = key_at(launch, piece.key_offset).powers;
-      const gf128::Element row_power = load_aligned(&powers.of[5]);
-      gf128::Element sum{};
-      uint32_t distance = 0;
-      for (uint32_t offset = range.begin + thread.lane() * 16; offset < range.end;
-           offset += kBlockRowBytes) {
-        const Block block = load_block(ciphertext, piece.size, offset);
-        sum = gf128::multiply(sum, row_power) ^ gf128::convert(block);
-        distance = (piece.size - offset + 15) / 16 + piece.blocks_after;
-      }
-      thread.xor_as_warp(launch.results[index], gf128::advance(sum, powers, distance));
-    });
+template <Multiplier With>
+class WarpHash {
+ public:
+  GPUCRYPT_INLINE explicit WarpHash(const ExpandedKey* key)
+      : powers_(&key->powers), row_power_(load_aligned(&powers_->of[5])) {}
+
+  // The lane's block of the next row.
+  GPUCRYPT_INLINE void add(const Block& block) {
+    sum_ = row_power_.times(sum_) ^ gf128::convert(block);
   }
+
+  // What the blocks of a range add to the hash of a message that goes on for `blocks_after` more.
+  GPUCRYPT_INLINE gf128::Element finish(const Thread& thread, Range range,
+                                        uint32_t blocks_after) const {
+    const uint32_t blocks = divide_up(range.end - range.begin, sizeof(Block));
+    const uint32_t distance = (blocks - 1 - thread.lane()) % kWarpSize + 1;
+    return thread.xor_over_warp(gf128::advance<With>(
+        sum_, *global(powers_), thread.lane() < blocks ? distance + blocks_after : 0));
+  }
+
+ private:
+  const gf128::Powers* powers_;
+  gf128::Factor<With> row_power_;
+  gf128::Element sum_{};
 };
 
 }  // namespace gpucrypt::kernels

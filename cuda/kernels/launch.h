@@ -10,19 +10,27 @@ namespace gpucrypt::kernels {
 
 constexpr uint32_t kWarpSize = 32;
 constexpr uint32_t kMaxThreadsPerBlock = 512;
+// Kernels count a piece's bytes in 31 bits, and step a little past its end.
+constexpr uint32_t kLongestPiece = uint32_t{1} << 30;
 
 // A message, or a part of one. Every pointer is a device pointer.
 struct Piece {
   const uint8_t* in;
-  uint8_t* out;  // may equal `in`, except in CBC decryption
+  uint8_t* out;  // may equal `in`, unless the mode chains its input
   Block iv;      // the chaining block or the counter at the piece's start
   uint32_t size;
-  uint32_t first_row;     // the rows of all earlier pieces; a row is what a warp does in one step
+  uint32_t first_row;     // the rows of all earlier pieces; a row gives each lane one step's work
   uint32_t key_offset;    // from Launch::keys to an ExpandedKey
   uint32_t blocks_after;  // GCM: from the piece's end to the message's
 };
 
-// The only kernel parameter. It passes through the driver's memory, so it holds no secret.
+// The extent of a launch's table.
+struct alignas(8) Totals {
+  uint32_t pieces;
+  uint32_t rows;
+};
+
+// A cipher kernel's parameter. Parameters pass through the driver's memory, so they hold no secret.
 struct Launch {
   const Piece* pieces;
   const uint8_t* keys;
@@ -30,19 +38,44 @@ struct Launch {
   uint32_t piece_count;
   uint32_t rows;
   Operation operation;
+  const Totals* totals = nullptr;  // replaces both counts, where a kernel has made the table
+};
+
+// Keys that lie one after another, to be expanded for an operation.
+struct KeyExpansion {
+  const uint8_t* raw;
+  ExpandedKey* expanded;
+  uint32_t count;
+  uint32_t key_size;
+  Operation operation;
 };
 
 // How a kernel divides its work, and what it needs of a multiprocessor.
 struct Shape {
-  uint32_t row_bytes;   // for kernels that spread a piece over threads, else 0
-  uint32_t row_pieces;  // for kernels that give a piece to one thread, else 0
-  uint32_t block_shared_bytes;
-  uint32_t warp_shared_bytes;
-  uint32_t fewest_warps;  // in a block, when the launch is too small to fill the GPU
+  uint32_t row_bytes = 0;   // for kernels that spread a piece over threads
+  uint32_t row_pieces = 0;  // for kernels that give a piece to one thread
+  uint32_t rows_at_once = 1;
+  uint32_t block_shared_bytes = 0;
+  uint32_t warp_shared_bytes = 0;
+  uint32_t fewest_warps = 4;  // in a block, when the launch is too small to fill the GPU
 
   constexpr uint32_t shared_bytes(uint32_t warps) const {
     return block_shared_bytes + warps * warp_shared_bytes;
   }
+};
+
+// Warps share a launch's rows in multiples of this. Short pieces take a turn each in any case.
+constexpr uint32_t rows_in_a_share(Totals totals, uint32_t rows_at_once) {
+  return totals.rows / rows_at_once >= totals.pieces ? rows_at_once : 1;
+}
+
+// What the registry knows of a cipher kernel. It serves each operation whose cipher is of the same
+// family and whose mode has the same rules.
+struct Traits {
+  Operation example;
+  bool constant_time = false;
+  bool needs_alignment = false;  // every input and output at a multiple of 8
+  bool needs_clmad = false;
 };
 
 }  // namespace gpucrypt::kernels

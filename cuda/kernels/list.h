@@ -1,67 +1,38 @@
-// Every kernel: its name in the fatbin and the type that implements it.
+// Every kernel: its name in the fatbin, and the type that implements it.
 #pragma once
 
-#include "cuda/kernels/aes.h"
+#include "cuda/kernels/aes_bitsliced.h"
+#include "cuda/kernels/aes_tables.h"
 #include "cuda/kernels/des.h"
-#include "cuda/kernels/ghash.h"
+#include "cuda/kernels/keys.h"
+#include "cuda/kernels/messages.h"
 
-#define GPUCRYPT_AES_KERNELS(X, bits, rounds)                     \
-  X(aes##bits##_ecb_encrypt, AesBlocks<rounds, Mode::ecb, true>)  \
-  X(aes##bits##_ecb_decrypt, AesBlocks<rounds, Mode::ecb, false>) \
-  X(aes##bits##_cbc_encrypt, AesChains<rounds>)                   \
-  X(aes##bits##_cbc_decrypt, AesBlocks<rounds, Mode::cbc, false>) \
-  X(aes##bits##_counter, AesCounter<rounds>)
+// Only in machine code for sm_80 and later, from nvcc 13.3 or later.
+#define GPUCRYPT_CLMAD_KERNELS(X)                                       \
+  X(aes_tables_gcm_clmad, TableAes<Mode::gcm, true, Multiplier::clmad>) \
+  X(aes_bitsliced_gcm_clmad, BitslicedAes<Mode::gcm, true, Multiplier::clmad>)
 
-#define GPUCRYPT_KERNELS(X)                                 \
-  GPUCRYPT_AES_KERNELS(X, 128, 10)                          \
-  GPUCRYPT_AES_KERNELS(X, 192, 12)                          \
-  GPUCRYPT_AES_KERNELS(X, 256, 14)                          \
-  X(des_ecb, DesBlocks<Mode::ecb, true>)                    \
-  X(des_ecb_unaligned, DesBlocks<Mode::ecb, false>)         \
-  X(des_cbc_decrypt, DesBlocks<Mode::cbc, true>)            \
-  X(des_cbc_decrypt_unaligned, DesBlocks<Mode::cbc, false>) \
-  X(des_cbc_encrypt, DesChains)                             \
-  X(ghash, Ghash)
+// Of those that can serve a launch, the first is the fastest.
+#define GPUCRYPT_PORTABLE_KERNELS(X)                           \
+  X(aes_tables_ecb_encrypt, TableAes<Mode::ecb, true>)         \
+  X(aes_tables_ecb_decrypt, TableAes<Mode::ecb, false>)        \
+  X(aes_tables_cbc_encrypt, SerialTableAes<Mode::cbc>)         \
+  X(aes_tables_cbc_decrypt, TableAes<Mode::cbc, false>)        \
+  X(aes_tables_ctr, TableAes<Mode::ctr, true>)                 \
+  X(aes_tables_gcm, TableAes<Mode::gcm, true>)                 \
+  X(aes_bitsliced_ecb_encrypt, BitslicedAes<Mode::ecb, true>)  \
+  X(aes_bitsliced_ecb_decrypt, BitslicedAes<Mode::ecb, false>) \
+  X(aes_bitsliced_cbc_encrypt, SerialBitslicedAes<Mode::cbc>)  \
+  X(aes_bitsliced_cbc_decrypt, BitslicedAes<Mode::cbc, false>) \
+  X(aes_bitsliced_ctr, BitslicedAes<Mode::ctr, true>)          \
+  X(aes_bitsliced_gcm, BitslicedAes<Mode::gcm, true>)          \
+  X(des_ecb, Des<Mode::ecb, true, true>)                       \
+  X(des_ecb_unaligned, Des<Mode::ecb, true, false>)            \
+  X(des_cbc_encrypt, SerialDes<Mode::cbc>)                     \
+  X(des_cbc_decrypt, Des<Mode::cbc, false, true>)              \
+  X(des_cbc_decrypt_unaligned, Des<Mode::cbc, false, false>)   \
+  X(expand_keys, ExpandKeys)                                   \
+  X(plan_batch, PlanBatch)                                     \
+  X(finish_batch, FinishBatch)
 
-namespace gpucrypt::kernels {
-
-#define GPUCRYPT_KERNEL_ID(name, ...) name,
-enum class Kernel : uint8_t { GPUCRYPT_KERNELS(GPUCRYPT_KERNEL_ID) };
-#undef GPUCRYPT_KERNEL_ID
-
-struct KernelInfo {
-  const char* name;
-  Shape shape;
-};
-
-#define GPUCRYPT_KERNEL_INFO(name, ...) {"gpucrypt_" #name, __VA_ARGS__::kShape},
-inline constexpr KernelInfo kKernels[] = {GPUCRYPT_KERNELS(GPUCRYPT_KERNEL_INFO)};
-#undef GPUCRYPT_KERNEL_INFO
-
-// `aligned`: every pointer in the launch is a multiple of 8.
-constexpr Kernel cipher_kernel(Operation operation, bool aligned) {
-  if (operation.is_des()) {
-    if (operation.mode == Mode::ecb) {
-      return aligned ? Kernel::des_ecb : Kernel::des_ecb_unaligned;
-    }
-    if (operation.encrypt) {
-      return Kernel::des_cbc_encrypt;
-    }
-    return aligned ? Kernel::des_cbc_decrypt : Kernel::des_cbc_decrypt_unaligned;
-  }
-  Kernel aes128 = Kernel::aes128_counter;
-  if (operation.mode == Mode::ecb) {
-    aes128 = operation.encrypt ? Kernel::aes128_ecb_encrypt : Kernel::aes128_ecb_decrypt;
-  } else if (operation.mode == Mode::cbc) {
-    aes128 = operation.encrypt ? Kernel::aes128_cbc_encrypt : Kernel::aes128_cbc_decrypt;
-  }
-  constexpr int kPerKeySize = int(Kernel::aes192_counter) - int(Kernel::aes128_counter);
-  return Kernel(int(aes128) + kPerKeySize * (int(operation.algorithm) - int(Algorithm::aes128)));
-}
-
-// Every kernel of an operation divides its work into the same rows.
-constexpr Shape shape_of(Operation operation) {
-  return kKernels[size_t(cipher_kernel(operation, true))].shape;
-}
-
-}  // namespace gpucrypt::kernels
+#define GPUCRYPT_KERNELS(X) GPUCRYPT_CLMAD_KERNELS(X) GPUCRYPT_PORTABLE_KERNELS(X)

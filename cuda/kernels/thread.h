@@ -1,10 +1,20 @@
-// A thread's place in the grid, and the few things that threads do together. On the host, where the
-// tests run a grid's threads one after another, each of those has a sequential equivalent.
+// A thread's place in the grid, and its warp's share of a launch.
 #pragma once
 
+#include "cuda/kernels/intrinsics.h"
 #include "cuda/kernels/launch.h"
 
 namespace gpucrypt::kernels {
+
+struct Range {
+  uint32_t begin;
+  uint32_t end;
+};
+
+constexpr uint32_t lesser(uint32_t a, uint32_t b) { return a < b ? a : b; }
+constexpr uint32_t divide_up(uint32_t count, uint32_t unit) {
+  return count / unit + (count % unit != 0 ? 1 : 0);
+}
 
 struct Thread {
   uint32_t index;  // in its block
@@ -16,107 +26,101 @@ struct Thread {
   GPUCRYPT_INLINE uint32_t lane() const { return index % kWarpSize; }
   GPUCRYPT_INLINE uint32_t warp_in_block() const { return index / kWarpSize; }
 
-  // Keeps the assembler from moving a load down towards its use. The whole warp must call it.
-  static GPUCRYPT_INLINE void pin_order() {
-#if defined(__CUDA_ARCH__)
-    __syncwarp();
-#endif
+  // Every warp gets an equal run of consecutive items, so it looks for its place only once, and a
+  // small launch spreads over as many multiprocessors as it has items.
+  GPUCRYPT_INLINE Range share_of_warp(uint32_t items) const {
+    const uint32_t warps_per_block = threads_per_block / kWarpSize;
+    const uint64_t warp = block * warps_per_block + warp_in_block();
+    const uint32_t warps = blocks * warps_per_block;
+    return {uint32_t(items * warp / warps), uint32_t(items * (warp + 1) / warps)};
   }
 
-  // Calls step(i) for each i below `count`, shared out over the block. Once, at a kernel's start.
-  template <class Step>
-  GPUCRYPT_INLINE void fill_as_block(uint32_t count, Step step) const {
-#if defined(__CUDA_ARCH__)
-    for (uint32_t i = index; i < count; i += threads_per_block) {
-      step(i);
+  // Calls visit(item) with the lanes of the warp on consecutive items. All lanes make each call, so
+  // in the last one some may be past `items`.
+  template <class Visit>
+  GPUCRYPT_INLINE void for_each_row_of_items(uint32_t items, Visit visit) const {
+    const Range rows = share_of_warp(divide_up(items, kWarpSize));
+    GPUCRYPT_NO_UNROLL
+    for (uint32_t row = rows.begin; row < rows.end; ++row) {
+      visit(row * kWarpSize + lane());
     }
-    __syncthreads();
-#else
-    for (uint32_t i = 0; index == 0 && i < count; ++i) {
-      step(i);
-    }
-#endif
   }
 
-  // The same over a warp, whose lanes may still be reading what the steps overwrite.
+  // Calls step(i) for each i below `count`, shared out over the warp, whose lanes may still be
+  // reading what the steps overwrite.
   template <class Step>
   GPUCRYPT_INLINE void fill_as_warp(uint32_t count, Step step) const {
+    sync_warp();
 #if defined(__CUDA_ARCH__)
-    __syncwarp();
 #pragma unroll 7
+#endif
     for (uint32_t i = lane(); i < count; i += kWarpSize) {
       step(i);
     }
-    __syncwarp();
-#else
-    for (uint32_t i = 0; i < count; ++i) {
-      step(i);
-    }
-#endif
+    sync_warp();
   }
 
-  // XORs every lane's value into a block that other warps are updating too.
-  GPUCRYPT_INLINE void xor_as_warp(Block& sum, const Block& value) const {
-#if defined(__CUDA_ARCH__)
-    GPUCRYPT_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      uint32_t word = value.word[i];
-      GPUCRYPT_UNROLL
+  // Gives each lane the XOR of all their values.
+  GPUCRYPT_INLINE Block xor_over_warp(Block value) const {
+    GPUCRYPT_UNROLL_ON_DEVICE
+    for (uint32_t& word : value.word) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+      word = __reduce_xor_sync(~0U, word);
+#else
+      GPUCRYPT_UNROLL_ON_DEVICE
       for (uint32_t distance = kWarpSize / 2; distance > 0; distance /= 2) {
-        word ^= __shfl_xor_sync(~0U, word, distance);
+        word ^= shuffle(word, lane() ^ distance);
       }
-      if (lane() == 0) {
-        atomicXor(&sum.word[i], word);
-      }
-    }
-#else
-    sum = sum ^ value;
 #endif
+    }
+    return value;
   }
 };
 
-struct Range {
-  uint32_t begin;
-  uint32_t end;
-};
-
-// Every warp gets an equal run of consecutive rows, so it looks for its place only once, and a
-// small launch spreads over as many multiprocessors as it has rows.
-GPUCRYPT_INLINE Range rows_of_warp(const Launch& launch, const Thread& thread) {
-  const uint32_t warps_per_block = thread.threads_per_block / kWarpSize;
-  const uint64_t warp = thread.block * warps_per_block + thread.warp_in_block();
-  const uint32_t warps = thread.blocks * warps_per_block;
-  return {uint32_t(launch.rows * warp / warps), uint32_t(launch.rows * (warp + 1) / warps)};
+GPUCRYPT_INLINE const Piece& piece_at(const Launch& launch, uint32_t index) {
+  return *global(launch.pieces + index);
 }
 
-// Calls visit(piece index, range of bytes) for each part of a piece among the warp's rows.
-template <uint32_t RowBytes, class Visit>
+// A device address. Only as much of the key is there as its operation reads.
+GPUCRYPT_INLINE const ExpandedKey* key_at(const Launch& launch, uint32_t offset) {
+  return reinterpret_cast<const ExpandedKey*>(launch.keys + offset);
+}
+
+// No key lies here, since keys are aligned.
+constexpr uint32_t kNoKeyOffset = ~0U;
+
+// A run is the part of a piece that falls among a warp's rows. Calls visit(piece's index, range of
+// bytes) for each.
+template <uint32_t RowBytes, uint32_t RowsAtOnce = 1, class Visit>
 GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Visit visit) {
-  const Range rows = rows_of_warp(launch, thread);
-  if (rows.begin == rows.end) {
+  const Totals totals =
+      launch.totals != nullptr ? *global(launch.totals) : Totals{launch.piece_count, launch.rows};
+  const uint32_t unit = rows_in_a_share(totals, RowsAtOnce);
+  const Range share = thread.share_of_warp(divide_up(totals.rows, unit));
+  if (share.begin == share.end) {
     return;
   }
+  const Range rows = {share.begin * unit, lesser(share.end * unit, totals.rows)};
   uint32_t index = 0;
-  for (uint32_t past = launch.piece_count; past - index > 1;) {
+  for (uint32_t past = totals.pieces; past - index > 1;) {
     const uint32_t middle = (index + past) / 2;
-    if (launch.pieces[middle].first_row <= rows.begin) {
+    if (piece_at(launch, middle).first_row <= rows.begin) {
       index = middle;
     } else {
       past = middle;
     }
   }
-  for (uint32_t row = rows.begin; row < rows.end; ++index) {
-    const Piece& piece = launch.pieces[index];
+  for (uint32_t row = rows.begin; row < rows.end && index < totals.pieces; ++index) {
+    const Piece& piece = piece_at(launch, index);
     const uint32_t begin = (row - piece.first_row) * RowBytes;
     const uint64_t limit = uint64_t{rows.end - piece.first_row} * RowBytes;
     const uint32_t end = limit < piece.size ? uint32_t(limit) : piece.size;
-    row += (end - begin + RowBytes - 1) / RowBytes;
-    visit(index, Range{begin, end});
+    // Always so, unless a batch's outputs overlap so often that its count of rows wraps round.
+    if (begin < end) {
+      row += divide_up(end - begin, RowBytes);
+      visit(index, Range{begin, end});
+    }
   }
-}
-
-GPUCRYPT_INLINE const ExpandedKey& key_at(const Launch& launch, uint32_t offset) {
-  return *reinterpret_cast<const ExpandedKey*>(launch.keys + offset);
 }
 
 }  // namespace gpucrypt::kernels

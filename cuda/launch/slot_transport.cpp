@@ -22,7 +22,7 @@ void SlotTransport::submit(const Work& work, std::span<Piece> pieces) {
   in_flight_ = true;
   send_input();
   wrote_directly_ = table_.output_path() == Path::direct;
-  context_.kernels().launch(launch, table_.is_aligned(), stream_.handle());
+  context_.kernels().launch(launch, {.aligned = table_.is_aligned()}, stream_.handle());
   fetch_output();
 }
 

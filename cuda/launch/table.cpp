@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cuda/kernels/list.h"
+#include "cuda/kernels/registry.h"
 
 namespace gpucrypt::gpu {
 namespace {

@@ -65,6 +65,7 @@ class Context {
   const std::string& description() const { return description_; }
   // Needs a Scope.
   const KernelSet& kernels() const { return *kernels_; }
+  KernelSet& kernels() { return *kernels_; }
 
   // Runs an action in a Scope. For clean-up, where a failure leaves nothing more to be done.
   template <class Action>

@@ -1,29 +1,83 @@
 #include "cuda/runtime/kernel_set.h"
 
 #include <algorithm>
+#include <array>
+
+#include "cuda/kernels/registry.h"
 
 extern "C" const unsigned char gpucrypt_fatbin[];
 
 namespace gpucrypt::gpu {
+namespace {
+
+using kernels::divide_up;
+using kernels::Kernel;
+using kernels::kWarpSize;
+
+// Up to here one block plans a batch sooner than the host could queue a memset for several.
+constexpr uint32_t kMostMessagesInOneBlock = 2048;
+
+}  // namespace
 
 KernelSet::KernelSet(CUdevice device, unsigned block_size) : device_(device) {
   CUmodule module = nullptr;
   GPUCRYPT_CUDA(cuModuleLoadData, &module, gpucrypt_fatbin);
-  for (size_t i = 0; i < functions_.size(); ++i) {
-    functions_[i] = prepare(module, kernels::kKernels[i], block_size);
+  module_.reset(module);
+  for (const kernels::KernelInfo& kernel : kernels::kKernels) {
+    functions_.push_back(prepare(kernel, block_size));
   }
 }
 
-void KernelSet::launch(const kernels::Launch& launch, bool aligned, CUstream stream) const {
-  const Operation operation = launch.operation;
-  // GCM hashes the ciphertext, which the cipher either writes or may write over.
-  if (operation.is_authenticated() && !operation.encrypt) {
-    enqueue(kernels::Kernel::ghash, launch, stream);
+void KernelSet::launch(const kernels::Launch& launch, LaunchHints hints, CUstream stream) const {
+  const kernels::KernelInfo& kernel =
+      kernels::choose_kernel(launch.operation, {hints.constant_time, hints.aligned, uses_clmad_});
+  const uint32_t unit =
+      kernels::rows_in_a_share({launch.piece_count, launch.rows}, kernel.shape.rows_at_once);
+  // A warp of serial DES can run only one key at a time.
+  const bool warp_for_each =
+      launch.operation.is_des() && launch.operation.is_serial() && !hints.one_key;
+  const uint32_t shares = warp_for_each ? launch.piece_count : divide_up(launch.rows, unit);
+  enqueue(kernel.id, grid_for(kernel.id, shares), launch, stream);
+}
+
+void KernelSet::launch(const kernels::Batch& batch, bool constant_time, CUstream stream) const {
+  const kernels::Workspace workspace = {batch.workspace, batch.count};
+  const uint32_t rows_of_messages = divide_up(batch.count, kWarpSize);
+
+  Grid planners = {1,
+                   std::min(rows_of_messages, functions_[size_t(Kernel::plan_batch)].most_warps)};
+  if (batch.count > kMostMessagesInOneBlock) {
+    planners = grid_for(Kernel::plan_batch, rows_of_messages);
+    GPUCRYPT_CUDA(cuMemsetD8Async, device_address(workspace.totals()), 0, sizeof(kernels::Totals),
+                  stream);
   }
-  enqueue(kernels::cipher_kernel(operation, aligned), launch, stream);
-  if (operation.is_authenticated() && operation.encrypt) {
-    enqueue(kernels::Kernel::ghash, launch, stream);
+  enqueue(Kernel::plan_batch, planners, batch, stream);
+
+  // The kernel reads the true counts from the workspace. These bounds only size its grid.
+  const uint64_t most_rows =
+      uint64_t{batch.count} * divide_up(batch.max_length, kernels::kBlockRowBytes);
+  if (most_rows != 0) {
+    launch({.pieces = workspace.pieces(),
+            .keys = reinterpret_cast<const uint8_t*>(batch.keys),
+            .results = workspace.results(),
+            .piece_count = batch.count,
+            .rows = uint32_t(std::min<uint64_t>(most_rows, UINT32_MAX)),
+            .operation = batch.operation,
+            .totals = workspace.totals()},
+           {.aligned = false, .constant_time = constant_time}, stream);
   }
+
+  enqueue(Kernel::finish_batch, grid_for(Kernel::finish_batch, rows_of_messages), batch, stream);
+}
+
+void KernelSet::expand_keys(const kernels::KeyExpansion& keys, CUstream stream) const {
+  enqueue(Kernel::expand_keys, grid_for(Kernel::expand_keys, divide_up(keys.count, kWarpSize)),
+          keys, stream);
+}
+
+void KernelSet::launch_on_two_warps(Kernel kernel, const kernels::Launch& launch,
+                                    CUstream stream) const {
+  enqueue(kernel, {1, std::min(2U, functions_[size_t(kernel)].most_warps)}, launch, stream);
 }
 
 int KernelSet::attribute(CUdevice_attribute which) const {
@@ -32,40 +86,48 @@ int KernelSet::attribute(CUdevice_attribute which) const {
   return value;
 }
 
-KernelSet::Function KernelSet::prepare(CUmodule module, const kernels::KernelInfo& kernel,
-                                       unsigned block_size) const {
+KernelSet::Function KernelSet::prepare(const kernels::KernelInfo& kernel, unsigned block_size) {
   const kernels::Shape& shape = kernel.shape;
-  Function function{};
-  function.most_warps =
-      (block_size != 0 ? block_size : kernels::kMaxThreadsPerBlock) / kernels::kWarpSize;
+  Function function = {nullptr, shape, 0, 0};
+  const CUresult found = driver().cuModuleGetFunction(&function.handle, module_.get(), kernel.name);
+  if (found == CUDA_ERROR_NOT_FOUND && kernel.needs_clmad()) {
+    avoid_clmad();
+    return function;
+  }
+  check(found, "cuModuleGetFunction");
+
+  function.most_warps = (block_size != 0 ? block_size : kernels::kMaxThreadsPerBlock) / kWarpSize;
   if (shape.warp_shared_bytes != 0) {
     const unsigned shared = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     function.most_warps = std::min(function.most_warps, shared / shape.warp_shared_bytes);
   }
   const unsigned shared_bytes = shape.shared_bytes(function.most_warps);
-  GPUCRYPT_CUDA(cuModuleGetFunction, &function.handle, module, kernel.name);
   GPUCRYPT_CUDA(cuFuncSetAttribute, function.handle,
                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, int(shared_bytes));
   int per_multiprocessor = 0;
   GPUCRYPT_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &per_multiprocessor, function.handle,
-                int(function.most_warps * kernels::kWarpSize), shared_bytes);
+                int(function.most_warps * kWarpSize), shared_bytes);
   function.resident_blocks =
       std::max(per_multiprocessor, 1) * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   return function;
 }
 
-// A small launch gets small blocks, so that it ends sooner and leaves room for other streams.
-void KernelSet::enqueue(kernels::Kernel kernel, kernels::Launch launch, CUstream stream) const {
+// For work that could keep `shares` warps busy. A small launch gets small blocks, so that it ends
+// sooner and leaves room for other streams.
+KernelSet::Grid KernelSet::grid_for(Kernel kernel, uint32_t shares) const {
   const Function& function = functions_[size_t(kernel)];
-  const kernels::Shape& shape = kernels::kKernels[size_t(kernel)].shape;
-  const auto rows_over = [&](unsigned parts) { return (launch.rows + parts - 1) / parts; };
-  const unsigned warps = std::min(std::max(rows_over(function.resident_blocks), shape.fewest_warps),
-                                  function.most_warps);
-  std::array<void*, 1> parameters = {&launch};
-  GPUCRYPT_CUDA(cuLaunchKernel, function.handle,
-                std::min(rows_over(warps), function.resident_blocks), 1, 1,
-                warps * kernels::kWarpSize, 1, 1, shape.shared_bytes(warps), stream,
-                parameters.data(), nullptr);
+  const unsigned warps =
+      std::min(std::max(divide_up(shares, function.resident_blocks), function.shape.fewest_warps),
+               function.most_warps);
+  return {std::min(divide_up(shares, warps), function.resident_blocks), warps};
+}
+
+template <class Parameter>
+void KernelSet::enqueue(Kernel kernel, Grid grid, Parameter parameter, CUstream stream) const {
+  const Function& function = functions_[size_t(kernel)];
+  std::array<void*, 1> parameters = {&parameter};
+  GPUCRYPT_CUDA(cuLaunchKernel, function.handle, grid.blocks, 1, 1, grid.warps * kWarpSize, 1, 1,
+                function.shape.shared_bytes(grid.warps), stream, parameters.data(), nullptr);
 }
 
 }  // namespace gpucrypt::gpu

@@ -1,36 +1,70 @@
 // Our kernels, loaded on one GPU, and the launching of them.
 #pragma once
 
-#include <array>
+#include <memory>
+#include <vector>
 
-#include "cuda/kernels/list.h"
+#include "cuda/kernels/batch.h"
 #include "cuda/runtime/driver.h"
+
+namespace gpucrypt::kernels {
+struct KernelInfo;
+enum class Kernel : uint8_t;
+}  // namespace gpucrypt::kernels
 
 namespace gpucrypt::gpu {
 
-// The device's context must be current for every call.
+// What the host knows of a launch, beyond its operation, that bears on the choice of its kernel.
+struct LaunchHints {
+  bool aligned = true;  // every piece's input and output lie at a multiple of 8
+  bool constant_time = false;
+  bool one_key = true;
+};
+
+// The device's context must be current for every call. Launches are only queued.
 class KernelSet {
  public:
   // `block_size` is the most threads in a block, or 0 for all that fit.
   KernelSet(CUdevice device, unsigned block_size);
 
-  // Enqueues the kernels of the launch's operation. `aligned` says that every piece's input and
-  // output lie at a multiple of 8.
-  void launch(const kernels::Launch& launch, bool aligned, CUstream stream) const;
+  void launch(const kernels::Launch& launch, LaunchHints hints, CUstream stream) const;
+  void launch(const kernels::Batch& batch, bool constant_time, CUstream stream) const;
+  void expand_keys(const kernels::KeyExpansion& keys, CUstream stream) const;
+
+  // Whether GCM multiplies with the clmad instruction. The self-test may rule that out.
+  bool uses_clmad() const { return uses_clmad_; }
+  void avoid_clmad() { uses_clmad_ = false; }
+  // For the self-test: this very kernel, on so few warps that each has to loop.
+  void launch_on_two_warps(kernels::Kernel kernel, const kernels::Launch& launch,
+                           CUstream stream) const;
 
  private:
+  struct UnloadModule {
+    void operator()(CUmodule module) const { driver().cuModuleUnload(module); }
+  };
+
   struct Function {
     CUfunction handle;
+    kernels::Shape shape;
     unsigned most_warps;  // in a block
     unsigned resident_blocks;
   };
 
-  Function prepare(CUmodule module, const kernels::KernelInfo& kernel, unsigned block_size) const;
-  void enqueue(kernels::Kernel kernel, kernels::Launch launch, CUstream stream) const;
+  struct Grid {
+    unsigned blocks;
+    unsigned warps;  // in a block
+  };
+
+  Function prepare(const kernels::KernelInfo& kernel, unsigned block_size);
+  Grid grid_for(kernels::Kernel kernel, uint32_t shares) const;
+  template <class Parameter>
+  void enqueue(kernels::Kernel kernel, Grid grid, Parameter parameter, CUstream stream) const;
   int attribute(CUdevice_attribute which) const;
 
   CUdevice device_;
-  std::array<Function, std::size(kernels::kKernels)> functions_{};
+  std::unique_ptr<CUmod_st, UnloadModule> module_;
+  std::vector<Function> functions_;  // in the order of Kernel
+  bool uses_clmad_ = true;
 };
 
 }  // namespace gpucrypt::gpu

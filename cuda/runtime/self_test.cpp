@@ -1,78 +1,297 @@
+// Every case lays out its inputs in one image of device memory, and what it should leave there in a
+// second. So the whole test takes one copy each way, and a stray write is found as a wrong one is.
 #include "cuda/runtime/self_test.h"
 
-#include <array>
 #include <cstring>
-#include <numeric>
+#include <functional>
+#include <set>
+
+#include "cuda/kernels/registry.h"
+#include "cuda/runtime/self_test_answers.h"
 
 namespace gpucrypt::gpu {
+namespace self_test {
 namespace {
 
-// The examples of FIPS 197, appendix C, whose keys count up from zero, and 3DES on the same input.
-struct KnownAnswer {
-  Algorithm algorithm;
-  size_t key_size;
-  std::array<uint64_t, 2> ciphertext;
+using kernels::KernelInfo;
+using kernels::Status;
+
+constexpr size_t kImageSize = size_t{2} << 20;
+constexpr uint8_t kUntouched = 0xA5;
+
+template <class T>
+Bytes bytes_of(const T& value) {
+  const auto* first = reinterpret_cast<const uint8_t*>(&value);
+  return {first, first + sizeof(value)};
+}
+
+class Trial {
+ public:
+  using Enqueue = std::function<void(const KernelSet&, CUstream)>;
+
+  explicit Trial(uint8_t* device) : device_(device) {
+    before_.reserve(kImageSize);
+    after_.reserve(kImageSize);
+  }
+
+  // These return a device address, `misalignment` bytes past a multiple of 16.
+  template <class T = uint8_t>
+  T* changing(const Bytes& before, const Bytes& after, size_t misalignment = 0) {
+    const size_t offset = (before_.size() / 16 + 1) * 16 + misalignment;
+    if (offset + before.size() > kImageSize) {
+      throw Error("the self-test has outgrown its buffer");
+    }
+    before_.resize(offset, kUntouched);
+    after_.resize(offset, kUntouched);
+    before_.insert(before_.end(), before.begin(), before.end());
+    after_.insert(after_.end(), after.begin(), after.end());
+    return reinterpret_cast<T*>(device_ + offset);
+  }
+
+  template <class T = uint8_t>
+  T* input(const Bytes& bytes, size_t misalignment = 0) {
+    return changing<T>(bytes, bytes, misalignment);
+  }
+
+  template <class T = uint8_t>
+  T* output(const Bytes& bytes, size_t misalignment = 0) {
+    return changing<T>(Bytes(bytes.size(), kUntouched), bytes, misalignment);
+  }
+
+  // Bytes that may hold anything afterwards.
+  uint8_t* scratch(size_t size) {
+    uint8_t* address = input(Bytes(size, kUntouched));
+    unchecked_.emplace_back(address - device_, size);
+    return address;
+  }
+
+  // Ends a case, which owns all that has been laid out since the last.
+  void add(std::string name, Enqueue enqueue) {
+    input({});
+    cases_.push_back({std::move(name), std::move(enqueue), before_.size()});
+  }
+
+  // Returns the name of the first case that went wrong, or nothing.
+  std::string run(const KernelSet& kernels, const Stream& stream) {
+    stream.copy(device_, before_.data(), before_.size());
+    for (const Case& each : cases_) {
+      each.enqueue(kernels, stream.handle());
+    }
+    Bytes& found = before_;
+    stream.copy(found.data(), device_, found.size());
+    stream.wait();
+    for (const auto& [offset, size] : unchecked_) {
+      std::memset(&found[offset], kUntouched, size);
+    }
+    size_t begin = 0;
+    for (const Case& each : cases_) {
+      if (std::memcmp(&found[begin], &after_[begin], each.end - begin) != 0) {
+        return each.name;
+      }
+      begin = each.end;
+    }
+    return {};
+  }
+
+ private:
+  struct Case {
+    std::string name;
+    Enqueue enqueue;
+    size_t end;
+  };
+
+  uint8_t* device_;
+  Bytes before_;
+  Bytes after_;
+  std::vector<std::pair<size_t, size_t>> unchecked_;
+  std::vector<Case> cases_;
 };
 
-constexpr std::array<uint64_t, 2> kPlaintext = {0x0011223344556677, 0x8899aabbccddeeff};
-constexpr std::array<KnownAnswer, 4> kAnswers = {{
-    {Algorithm::des3, 24, {0x97a25ba82b564f4c, 0}},
-    {Algorithm::aes128, 16, {0x69c4e0d86a7b0430, 0xd8cdb78070b4c55a}},
-    {Algorithm::aes192, 24, {0xdda97ca4864cdfe0, 0x6eaf70a0ec0d7191}},
-    {Algorithm::aes256, 32, {0x8ea2b7ca516745bf, 0xeafc49904b496089}},
-}};
-
-Block to_block(const std::array<uint64_t, 2>& halves) {
-  return gf128::convert({{uint32_t(halves[0] >> 32), uint32_t(halves[0]), uint32_t(halves[1] >> 32),
-                          uint32_t(halves[1])}});
+// Two turns of the kernel's main loop, then a row that isn't full, and a short block if allowed.
+uint32_t piece_size(const kernels::Shape& shape, Operation operation) {
+  const uint32_t turn = shape.row_bytes * shape.rows_at_once;
+  return uint32_t((operation.is_des() ? turn : 2 * turn) + 3 * operation.block_size() +
+                  (operation.is_stream() ? 5 : 0));
 }
 
-void expect(const Block& actual, const Block& expected, size_t size) {
-  if (std::memcmp(&actual, &expected, size) != 0) {
-    throw Error("it gave a wrong answer in the known-answer test");
+// What Operation::has_result() speaks of. A serial mode has no next IV after a short block.
+Block result_of(Operation operation, const ExpandedKey& key, const Bytes& ciphertext) {
+  if (operation.is_authenticated()) {
+    return ghash(key, ciphertext);
   }
+  Block result{};
+  if (operation.is_serial()) {
+    const size_t size = operation.block_size();
+    std::memcpy(&result, &ciphertext[ciphertext.size() - size], size);
+  }
+  return result;
 }
 
-// One known block serves every mode: given as the IV, it turns zeros into its ciphertext.
-void check_operation(Slot& slot, const KnownAnswer& answer, Operation operation) {
-  std::array<uint8_t, 32> key_bytes{};
-  std::iota(key_bytes.begin(), key_bytes.end(), 0);
-  const Block plaintext = to_block(kPlaintext);
-  const Block ciphertext = to_block(answer.ciphertext);
-  ExpandedKey key{};
-  key.expand(operation, std::span(key_bytes).first(answer.key_size));
-  if (operation.mode == Mode::gcm) {
-    gf128::make_powers(plaintext, key.powers);
-  }
+// Two pieces, of which the second is as badly aligned as the kernel allows.
+void add_cipher(Trial& trial, const KernelInfo& kernel, const CipherSpec& cipher, bool encrypt) {
+  const Operation operation = cipher.operation(encrypt);
+  // A counter that carries as far as it can, in the middle of the second row.
+  const Block iv = {{0x03020100, ~0U, ~0U, 0xD8FFFFFF}};
+  const uint32_t size = piece_size(kernel.shape, operation);
+  const Sample sample = make_sample(cipher, iv, size);
+  const Bytes& in = encrypt ? sample.plaintext : sample.ciphertext;
+  const Bytes& out = encrypt ? sample.ciphertext : sample.plaintext;
+  const ExpandedKey key = expanded_key(cipher, encrypt);
 
-  const Block clear = operation.mode == Mode::ecb ? plaintext : Block{};
-  Block data = operation.encrypt ? clear : ciphertext;
-  Piece piece{};
-  piece.in = piece.out = reinterpret_cast<uint8_t*>(&data);
-  piece.iv = plaintext;
-  piece.key = &key;
-  piece.size = uint32_t(operation.block_size());
-  slot.submit({operation, {}, {}, true}, {&piece, 1});
-  slot.finish();
+  const uint32_t rows =
+      operation.is_serial() ? 0 : kernels::divide_up(size, kernel.shape.row_bytes);
+  const bool by_eights = kernel.traits->needs_alignment;
+  const std::array<kernels::Piece, 2> pieces = {
+      {{trial.input(in), trial.output(out), iv, size, 0, 0, 0},
+       {trial.input(in, by_eights ? 8 : 5), trial.output(out, by_eights ? 8 : 11), iv, size, rows,
+        0, 0}}};
 
-  expect(data, operation.encrypt ? ciphertext : clear, piece.size);
-  if (operation.mode == Mode::gcm) {
-    expect(piece.result, gf128::multiply(gf128::convert(ciphertext), plaintext), sizeof(Block));
-  }
+  const Block result = result_of(operation, key, sample.ciphertext);
+  const Bytes results = bytes_of(std::array{result, result});
+  const kernels::Launch launch = {
+      .pieces = trial.input<kernels::Piece>(bytes_of(pieces)),
+      .keys = trial.input(bytes_of(key)),
+      .results = operation.is_serial() && operation.is_stream()
+                     ? reinterpret_cast<Block*>(trial.scratch(results.size()))
+                     : trial.changing<Block>(Bytes(results.size()), results),
+      .piece_count = 2,
+      .rows = std::max(2 * rows, 1U),
+      .operation = operation};
+  trial.add(std::string(kernel.name) + " with " + cipher.name,
+            [launch, id = kernel.id](const KernelSet& kernels, CUstream stream) {
+              kernels.launch_on_two_warps(id, launch, stream);
+            });
 }
 
-}  // namespace
-
-void run_self_test(Slot& slot) {
-  for (const KnownAnswer& answer : kAnswers) {
-    for (const Mode mode : {Mode::ecb, Mode::cbc, Mode::ctr, Mode::gcm}) {
-      for (const bool encrypt : {true, false}) {
-        const Operation operation = {answer.algorithm, mode, encrypt};
-        if (!operation.is_des() || !operation.uses_counter()) {
-          check_operation(slot, answer, operation);
+// A table kernel has code for each size of key. A constant-time one only loops for longer.
+void add_ciphers(Trial& trial, const KernelInfo& kernel) {
+  for (const bool encrypt : {true, false}) {
+    for (const CipherSpec& cipher : kCiphers) {
+      if (kernel.serves(cipher.operation(encrypt))) {
+        add_cipher(trial, kernel, cipher, encrypt);
+        if (kernel.traits->constant_time) {
+          break;
         }
       }
     }
+  }
+}
+
+void add_key_expansions(Trial& trial) {
+  std::set<std::tuple<bool, size_t, bool, bool>> forms;
+  for (const CipherSpec& cipher : kCiphers) {
+    const Operation operation = cipher.operation(false);
+    if (!forms
+             .emplace(operation.is_des(), cipher.key_size,
+                      operation.is_des() || operation.runs_forward(), operation.is_authenticated())
+             .second) {
+      continue;
+    }
+    const kernels::KeyExpansion keys = {
+        .raw = trial.input(key_bytes(cipher), 1),
+        .expanded = trial.changing<ExpandedKey>(Bytes(sizeof(ExpandedKey)),
+                                                bytes_of(expanded_key(cipher, false))),
+        .count = 1,
+        .key_size = uint32_t(cipher.key_size),
+        .operation = operation};
+    trial.add(
+        std::string("the key schedule of ") + cipher.name,
+        [keys](const KernelSet& kernels, CUstream stream) { kernels.expand_keys(keys, stream); });
+  }
+}
+
+// Messages with long AAD, with short AAD, and with no data, then two that can't run. Decryption
+// gets IVs that must be hashed, and a forged tag on the second message.
+void add_batch(Trial& trial, const CipherSpec& cipher, bool encrypt) {
+  constexpr size_t kCount = 5;
+  constexpr size_t kFit = 3;
+  constexpr uint32_t kLongest = 2000;
+  constexpr uint32_t kTagLength = 15;
+  constexpr std::array<uint64_t, kCount> kLengths = {1100, 37, 0, kLongest + 1, 16};
+  constexpr std::array<uint64_t, kCount> kAadLengths = {kLongest, 21, 3, 0, 0};
+  constexpr std::array<uint32_t, kCount> kKeyIndices = {0, 0, 0, 0, 1};
+  const std::array<Status, kCount> statuses = {Status::ok, encrypt ? Status::ok : Status::bad_tag,
+                                               Status::ok, Status::bad_length, Status::bad_key};
+  const Bytes iv = pattern(encrypt ? 12 : 19);
+
+  std::array<const uint8_t*, kCount> ins{};
+  std::array<const uint8_t*, kCount> outs{};
+  std::array<const uint8_t*, kCount> aads{};
+  Bytes ivs;
+  Bytes tags;
+  for (size_t i = 0; i < kFit; ++i) {
+    const Bytes aad = pattern(kAadLengths[i]);
+    SealedSample sample = seal_sample(cipher, iv, aad, kLengths[i]);
+    if (statuses[i] == Status::bad_tag) {
+      sample.tag.word[3] ^= 0x010000;
+      std::ranges::fill(sample.plaintext, 0);
+    }
+    ins[i] = trial.input(encrypt ? sample.plaintext : sample.ciphertext, i);
+    outs[i] = trial.output(encrypt ? sample.ciphertext : sample.plaintext, i);
+    aads[i] = trial.input(aad, 7);
+    std::ranges::copy(iv, std::back_inserter(ivs));
+    std::copy_n(bytes_of(sample.tag).begin(), kTagLength, std::back_inserter(tags));
+  }
+
+  const auto column = [&](const auto& pointers) {
+    return kernels::Column{nullptr, 0, 0, trial.input<uint64_t>(bytes_of(pointers))};
+  };
+  const kernels::Batch batch = {
+      .count = kCount,
+      .in = column(ins),
+      .out = column(outs),
+      .lengths = trial.input<uint64_t>(bytes_of(kLengths)),
+      .max_length = kLongest,
+      .aad = column(aads),
+      .aad_lengths = trial.input<uint64_t>(bytes_of(kAadLengths)),
+      .max_aad_length = kLongest,
+      .ivs = trial.input(ivs),
+      .iv_length = uint32_t(iv.size()),
+      .tags = encrypt ? trial.output(tags) : trial.input(tags),
+      .tag_length = kTagLength,
+      .key_indices = trial.input<uint32_t>(bytes_of(kKeyIndices)),
+      .statuses = trial.output<int32_t>(bytes_of(statuses)),
+      .workspace = trial.scratch(kernels::Workspace::size(kCount)),
+      .keys = trial.input<ExpandedKey>(bytes_of(expanded_key(cipher, encrypt))),
+      .key_count = 1,
+      .operation = cipher.operation(encrypt)};
+  trial.add(
+      std::string("a batch of ") + cipher.name,
+      [batch](const KernelSet& kernels, CUstream stream) { kernels.launch(batch, true, stream); });
+}
+
+std::string find_wrong_case(const KernelSet& kernels, const Stream& stream, const Buffer& memory) {
+  Trial trial(memory.data());
+  for (const KernelInfo& kernel : kernels::kKernels) {
+    if (kernels.uses_clmad() || !kernel.needs_clmad()) {
+      add_ciphers(trial, kernel);
+    }
+  }
+  add_key_expansions(trial);
+  bool encrypt = true;
+  for (const CipherSpec& cipher : kCiphers) {
+    if (cipher.operation(encrypt).is_authenticated()) {
+      add_batch(trial, cipher, encrypt);
+      encrypt = !encrypt;
+    }
+  }
+  return trial.run(kernels, stream);
+}
+
+}  // namespace
+}  // namespace self_test
+
+void run_self_test(Context& context, const Stream& stream) {
+  const Buffer memory(context, Memory::device, self_test::kImageSize);
+  const Context::Scope scope(context);
+  KernelSet& kernels = context.kernels();
+  std::string wrong = self_test::find_wrong_case(kernels, stream, memory);
+  if (!wrong.empty() && kernels.uses_clmad()) {
+    kernels.avoid_clmad();
+    wrong = self_test::find_wrong_case(kernels, stream, memory);
+  }
+  if (!wrong.empty()) {
+    throw Error("it gave a wrong answer in the known-answer test, for " + wrong);
   }
 }
 

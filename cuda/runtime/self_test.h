@@ -1,11 +1,12 @@
-// The known-answer test that a device passes before its first use.
+// The test that a device passes before its first use.
 #pragma once
 
-#include "cuda/gpu.h"
+#include "cuda/runtime/resources.h"
 
 namespace gpucrypt::gpu {
 
-// Runs every cipher in every mode and direction, and throws at the first wrong answer.
-void run_self_test(Slot& slot);
+// Runs every kernel through its main loop, on aligned and misaligned data, and compares all that it
+// writes with the host's answer. Throws if one is wrong, unless doing without clmad mends that.
+void run_self_test(Context& context, const Stream& stream);
 
 }  // namespace gpucrypt::gpu

@@ -1,30 +1,54 @@
-// Launches: the real kernels, one thread after another.
+// Launches: the real kernels, one block after another. Every access that they make is checked.
+#include <algorithm>
 #include <cstring>
+#include <string_view>
 #include <thread>
+#include <variant>
 #include <vector>
 
 #include "cuda/kernels/list.h"
+#include "test/standin/fibres.h"
 #include "test/standin/state.h"
+
+namespace gpucrypt::kernels {
+using AnyParameter = std::variant<Launch, KeyExpansion, Batch>;
+}  // namespace gpucrypt::kernels
 
 struct CUmod_st {};
 
 struct CUfunc_st {
   const char* name;
-  void (*run)(const gpucrypt::kernels::Launch&, const gpucrypt::kernels::Thread&);
+  gpucrypt::kernels::AnyParameter (*read)(const void* parameter);
+  void (*run)(const gpucrypt::kernels::AnyParameter&, const gpucrypt::kernels::Thread&);
 };
 
 namespace gpucrypt::kernels {
 namespace {
 
-#define STANDIN_FUNCTION(name, ...) {"gpucrypt_" #name, __VA_ARGS__::run},
-CUfunc_st functions[] = {GPUCRYPT_KERNELS(STANDIN_FUNCTION)};
+template <class Kernel>
+constexpr CUfunc_st make_function(const char* name) {
+  using Parameter = typename Kernel::Parameter;
+  return {
+      name,
+      [](const void* parameter) { return AnyParameter(*static_cast<const Parameter*>(parameter)); },
+      [](const AnyParameter& parameter, const Thread& thread) {
+        Kernel::run(std::get<Parameter>(parameter), thread);
+      }};
+}
+
+#define STANDIN_FUNCTION(name, ...) make_function<__VA_ARGS__>("gpucrypt_" #name),
+constinit CUfunc_st functions[] = {GPUCRYPT_KERNELS(STANDIN_FUNCTION)};
 
 const long kLaunchMicroseconds = standin::variable("STANDIN_LAUNCH_US", 0);
 const long kWrongDevice = standin::variable("STANDIN_WRONG_DEVICE", -1);
+const long kWrongKernel = standin::variable("STANDIN_WRONG_KERNEL", -1);
+const long kWrongPiece = standin::variable("STANDIN_WRONG_PIECE", 0);
+const bool kHasClmad = standin::variable("STANDIN_CLMAD", 1) != 0;
 CUmod_st ptx_module;
-CUfunc_st faulting_function = {"", nullptr};
+CUfunc_st faulting_function = {};
 std::atomic<uint64_t> launches{0};
 std::array<std::atomic<uint64_t>, standin::kMaxDevices> launches_on;
+std::array<std::atomic<uint64_t>, std::size(functions)> launches_of;
 std::atomic<bool> holding{false};
 std::atomic<uint64_t> launches_held{0};
 std::atomic<uint64_t> launch_to_lose{uint64_t(standin::variable("STANDIN_LOSE_AT_LAUNCH", 0))};
@@ -35,41 +59,24 @@ struct Grid {
   unsigned shared_bytes;
 };
 
-// Wiped after use, since tests search the process for secrets that the module left behind.
-template <class T>
-void wipe(std::vector<T>& data) {
-  explicit_bzero(data.data(), data.size() * sizeof(T));
-}
+// The allocations that the running kernel has used lately, so that few accesses need a look-up.
+struct AddressCache {
+  CUcontext context;
+  std::array<standin::Reachable, 8> entries;
+  size_t oldest;
+};
 
-// What a real kernel keeps in registers is on the stack here.
-__attribute__((noinline)) void wipe_stack() {
-  std::array<uint8_t, 32 << 10> frames;
-  explicit_bzero(frames.data(), frames.size());
-}
+thread_local AddressCache address_cache;
 
-// Gives the launch addresses that the host can follow, and checks them on the way.
-std::vector<Piece> translate(Launch& launch, CUcontext context) {
-  const auto reach = [&](const void* address, size_t size) {
-    return standin::reach_device(address, size, context);
-  };
-  const auto* table =
-      reinterpret_cast<const Piece*>(reach(launch.pieces, launch.piece_count * sizeof(Piece)));
-  std::vector<Piece> pieces(table, table + launch.piece_count);
-  for (Piece& piece : pieces) {
-    reach(launch.keys + piece.key_offset, ExpandedKey::bytes_used(launch.operation));
-    piece.in = reach(piece.in, piece.size);
-    piece.out = reach(piece.out, piece.size);
+// Flips a bit in the middle of a piece, where the kernel's main loop has been.
+void spoil(const Launch& launch, uint32_t piece_index) {
+  if (launch.totals == nullptr && piece_index < launch.piece_count) {
+    const Piece& piece = piece_at(launch, piece_index);
+    *global(piece.out + piece.size / 2) ^= 1;
   }
-  launch.pieces = pieces.data();
-  launch.keys = reach(launch.keys, 1);
-  if (launch.operation.has_result()) {
-    launch.results =
-        reinterpret_cast<Block*>(reach(launch.results, launch.piece_count * sizeof(Block)));
-  }
-  return pieces;
 }
 
-void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) {
+void run_grid(CUfunction function, Grid grid, const AnyParameter& parameter, CUcontext context) {
   if (holding) {
     ++launches_held;
     holding.wait(true);
@@ -77,22 +84,32 @@ void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) 
   }
   std::this_thread::sleep_for(std::chrono::microseconds(kLaunchMicroseconds));
   ++launches_on.at(context->device);
+  ++launches_of.at(function - functions);
   const bool dying = ++launches == launch_to_lose;
-  std::vector<Piece> pieces = translate(launch, context);
-  std::vector<Block> shared(grid.shared_bytes / sizeof(Block) + 1);
+  const bool is_wrong = function - functions == kWrongKernel;
+  const auto* launch = std::get_if<Launch>(&parameter);
+  if (is_wrong && launch == nullptr) {
+    return;
+  }
+
+  address_cache = {context, {}, 0};
+  std::vector<Block> shared(grid.shared_bytes / sizeof(Block));
+  const unsigned warps = grid.threads / kWarpSize;
   // Backwards, so that a kernel which leans on the order of its blocks is found out.
   for (unsigned block = grid.blocks; block-- > 0;) {
-    for (unsigned index = 0; index < (dying ? grid.threads / 2 : grid.threads); ++index) {
-      function->run(launch, {index, block, grid.threads, grid.blocks,
-                             reinterpret_cast<uint8_t*>(shared.data())});
-    }
+    std::ranges::fill(shared, Block{{~0U, 1, 2, 3}});
+    standin::run_block((dying ? (warps + 1) / 2 : warps) * kWarpSize, [&](unsigned index) {
+      function->run(parameter, {index, block, grid.threads, grid.blocks,
+                                reinterpret_cast<uint8_t*>(shared.data())});
+    });
   }
-  if (context->device == kWrongDevice) {
-    pieces.front().out[0] ^= 1;
+  if (launch != nullptr && (is_wrong || context->device == kWrongDevice)) {
+    spoil(*launch, uint32_t(kWrongPiece));
   }
-  wipe(pieces);
-  wipe(shared);
-  wipe_stack();
+  // Tests search the process for secrets that the module left behind.
+  for (Block& block : shared) {
+    explicit_bzero(&block, sizeof(block));
+  }
   if (dying) {
     context->lost = true;
   }
@@ -102,6 +119,31 @@ void run_grid(CUfunction function, Grid grid, Launch launch, CUcontext context) 
 }  // namespace gpucrypt::kernels
 
 namespace kernels = gpucrypt::kernels;
+
+__attribute__((noinline)) void* standin::reach_from_kernel(const void* address, size_t size,
+                                                           size_t alignment) {
+  const auto number = reinterpret_cast<uintptr_t>(address);
+  kernels::AddressCache& cache = kernels::address_cache;
+  const auto* found = std::ranges::find_if(
+      cache.entries, [&](const Reachable& entry) { return number - entry.begin < entry.size; });
+  if (found == cache.entries.end()) {
+    found = &(cache.entries[cache.oldest++ % cache.entries.size()] =
+                  allocation_at(address, cache.context));
+  }
+  if (size > found->begin + found->size - number) {
+    misuse("a kernel's access runs past the end of its allocation");
+  }
+  if ((number & (alignment - 1)) != 0) {
+    misuse("a kernel's access is misaligned");
+  }
+  return found->contents + (number - found->begin);
+}
+
+const char* standin_kernel_name(size_t index) {
+  return index < std::size(kernels::functions) ? kernels::functions[index].name : nullptr;
+}
+
+uint64_t standin_launches_of(size_t index) { return kernels::launches_of.at(index); }
 
 uint64_t standin_launches() { return kernels::launches; }
 
@@ -134,7 +176,8 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
     return CUDA_SUCCESS;
   }
   for (CUfunc_st& function : kernels::functions) {
-    if (std::strcmp(function.name, name) == 0) {
+    if (std::string_view(name) == function.name &&
+        (kernels::kHasClmad || !std::string_view(name).ends_with("clmad"))) {
       *hfunc = &function;
       return CUDA_SUCCESS;
     }
@@ -160,7 +203,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned /*gridDimY*/,
                         unsigned /*blockDimZ*/, unsigned sharedMemBytes, CUstream hStream,
                         void** kernelParams, void** /*extra*/) {
   STANDIN_ENTER(enter_context)
-  if (gridDimX == 0 || blockDimX == 0) {
+  if (gridDimX == 0 || blockDimX == 0 || blockDimX > kernels::kMaxThreadsPerBlock) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   CUcontext context = standin::current_context();
@@ -169,7 +212,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gridDimX, unsigned /*gridDimY*/,
     return CUDA_SUCCESS;
   }
   const kernels::Grid grid = {gridDimX, blockDimX, sharedMemBytes};
-  const auto launch = *static_cast<const kernels::Launch*>(kernelParams[0]);
-  standin::enqueue(hStream, [=] { kernels::run_grid(f, grid, launch, context); });
+  const kernels::AnyParameter parameter = f->read(kernelParams[0]);
+  standin::enqueue(hStream, [=] { kernels::run_grid(f, grid, parameter, context); });
   return CUDA_SUCCESS;
 }

@@ -16,7 +16,10 @@
 //   STANDIN_CUDA_VERSION=N   the driver's, such as 12040; under 13000 it rejects our kernels
 //   STANDIN_NO_REGISTER=1    cuMemHostRegister() is not supported
 //   STANDIN_STUB=1           cuInit() fails as that of the toolkit's stub library does
-//   STANDIN_WRONG_DEVICE=N   every kernel on that device gets its first byte wrong
+//   STANDIN_WRONG_DEVICE=N   every cipher kernel on that device gets a byte wrong
+//   STANDIN_WRONG_KERNEL=N   so does the Nth kernel, counting from 0; one that is no cipher is
+//   skipped STANDIN_WRONG_PIECE=N    which of the launch's pieces has that byte (default 0)
+//   STANDIN_CLMAD=0          the kernels that need the clmad instruction are missing
 //
 // The known-answer test launches some kernels before any of the caller's: count them with
 // standin_launches(), or use the functions below, which count from the moment they are called.
@@ -31,6 +34,9 @@ extern "C" {
 uint64_t standin_calls();
 uint64_t standin_launches();
 uint64_t standin_launches_on(int device);
+// Kernels are numbered from 0. The name is null past the last.
+const char* standin_kernel_name(size_t index);
+uint64_t standin_launches_of(size_t index);
 
 // The `nth` from now, counting from 1 and leaving out background wipes. Zero cancels.
 void standin_fail_call(uint64_t nth);

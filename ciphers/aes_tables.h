@@ -6,9 +6,24 @@
 
 namespace gpucrypt::aes {
 
-template <int Rounds>
+// Registers can't be indexed, so a round's key has the same place whatever the key's size. Shorter
+// keys skip some of the rounds in the middle:
+//
+//   place     0  1  2  3  4  5  6  7 ... 14
+//   AES-128   0  1  2              3 ... 10
+//   AES-192   0  1  2  3  4        5 ... 12
+//   AES-256   0  1  2  3  4  5  6  7 ... 14
 struct RoundKeys {
-  Block round[Rounds + 1];
+  static constexpr int kFirstOptional = 3;
+  static constexpr int kPastOptional = 7;
+
+  Block round[kMostRounds + 1];
+  int rounds;
+
+  // Which round's key belongs in a place. What a skipped place gets doesn't matter.
+  GPUCRYPT_INLINE int round_at(int place) const {
+    return place < kPastOptional ? place : place - (kMostRounds - rounds);
+  }
 };
 
 // Bit 4 * column + row stands for that byte of the state.
@@ -28,7 +43,7 @@ GPUCRYPT_INLINE uint32_t shifted_entry(const Tables& tables, const Block& state)
 // Rows 2 and 3 use the tables of rows 0 and 1 and are rotated together. The key joins them before
 // the rotation, which makes a column two three-input XORs and one byte permutation.
 template <bool Encrypt, int Column, unsigned Bytes, class Tables>
-GPUCRYPT_INLINE uint32_t mix_column(const Tables& tables, const Block& state, const Block& key) {
+GPUCRYPT_INLINE uint32_t round_column(const Tables& tables, const Block& state, const Block& key) {
   const uint32_t lower = shifted_entry<Encrypt, Column, 2, Bytes>(tables, state) ^
                          shifted_entry<Encrypt, Column, 3, Bytes>(tables, state) ^ key.word[Column];
   return shifted_entry<Encrypt, Column, 0, Bytes>(tables, state) ^
@@ -38,10 +53,10 @@ GPUCRYPT_INLINE uint32_t mix_column(const Tables& tables, const Block& state, co
 // A round is linear in its lookups, so it can be run on some `Bytes` now and on the rest later.
 template <bool Encrypt, unsigned Bytes = kAllBytes, class Tables>
 GPUCRYPT_INLINE Block mix_round(const Tables& tables, const Block& state, const Block& key) {
-  return {{mix_column<Encrypt, 0, Bytes>(tables, state, key),
-           mix_column<Encrypt, 1, Bytes>(tables, state, key),
-           mix_column<Encrypt, 2, Bytes>(tables, state, key),
-           mix_column<Encrypt, 3, Bytes>(tables, state, key)}};
+  return {{round_column<Encrypt, 0, Bytes>(tables, state, key),
+           round_column<Encrypt, 1, Bytes>(tables, state, key),
+           round_column<Encrypt, 2, Bytes>(tables, state, key),
+           round_column<Encrypt, 3, Bytes>(tables, state, key)}};
 }
 
 // The last round needs the bare S-box, which the same tables hold. An encryption entry has it in
@@ -61,31 +76,44 @@ GPUCRYPT_INLINE uint32_t last_column(const Tables& tables, const Block& state) {
   }
 }
 
-template <bool Encrypt, int FirstRound, int Rounds, class Tables>
-GPUCRYPT_INLINE Block run_rounds(const Tables& tables, const RoundKeys<Rounds>& keys, Block state) {
-  GPUCRYPT_UNROLL
-  for (int round = FirstRound; round < Rounds; ++round) {
-    state = mix_round<Encrypt>(tables, state, keys.round[round]);
+template <bool Encrypt, int Begin, int End, class Tables>
+GPUCRYPT_INLINE Block mix_rounds(const Tables& tables, const RoundKeys& keys, Block state) {
+  GPUCRYPT_UNROLL_ON_DEVICE
+  for (int place = Begin; place < End; ++place) {
+    state = mix_round<Encrypt>(tables, state, keys.round[place]);
   }
+  return state;
+}
+
+// Every round after the second.
+template <bool Encrypt, class Tables>
+GPUCRYPT_INLINE Block finish_rounds(const Tables& tables, const RoundKeys& keys, Block state) {
+  constexpr int kFirst = RoundKeys::kFirstOptional;
+  if (keys.rounds >= 12) {
+    state = mix_rounds<Encrypt, kFirst, kFirst + 2>(tables, keys, state);
+    if (keys.rounds == 14) {
+      state = mix_rounds<Encrypt, kFirst + 2, kFirst + 4>(tables, keys, state);
+    }
+  }
+  state = mix_rounds<Encrypt, RoundKeys::kPastOptional, kMostRounds>(tables, keys, state);
   const Block last = {
       {last_column<Encrypt, 0>(tables, state), last_column<Encrypt, 1>(tables, state),
        last_column<Encrypt, 2>(tables, state), last_column<Encrypt, 3>(tables, state)}};
-  return last ^ keys.round[Rounds];
+  return last ^ keys.round[kMostRounds];
 }
 
-template <bool Encrypt, int Rounds, class Tables>
-GPUCRYPT_INLINE Block crypt(const Tables& tables, const RoundKeys<Rounds>& keys,
-                            const Block& block) {
-  return run_rounds<Encrypt, 1>(tables, keys, block ^ keys.round[0]);
+template <bool Encrypt, class Tables>
+GPUCRYPT_INLINE Block crypt(const Tables& tables, const RoundKeys& keys, const Block& block) {
+  return finish_rounds<Encrypt>(tables, keys,
+                                mix_rounds<Encrypt, 1, 3>(tables, keys, block ^ keys.round[0]));
 }
 
 // Encrypts counters that differ only in their last byte. That byte reaches one column in the first
 // round, and the column four bytes of the second, so 27 of those rounds' 32 lookups are done once.
 class CounterWindow {
  public:
-  template <int Rounds, class Tables>
-  GPUCRYPT_INLINE void move_to(const Tables& tables, const RoundKeys<Rounds>& keys,
-                               const Block& counter) {
+  template <class Tables>
+  GPUCRYPT_INLINE void move_to(const Tables& tables, const RoundKeys& keys, const Block& counter) {
     const Block first =
         mix_round<true, kAllBytes ^ kLastByte>(tables, counter ^ keys.round[0], keys.round[1]);
     const Block second = mix_round<true, kAllBytes ^ kFirstColumn>(tables, first, keys.round[2]);
@@ -96,12 +124,12 @@ class CounterWindow {
     }
   }
 
-  template <int Rounds, class Tables>
-  GPUCRYPT_INLINE Block encrypt(const Tables& tables, const RoundKeys<Rounds>& keys,
+  template <class Tables>
+  GPUCRYPT_INLINE Block encrypt(const Tables& tables, const RoundKeys& keys,
                                 uint32_t last_byte) const {
     const Block start = {{0, 0, 0, last_byte << 24 ^ keys.round[0].word[3]}};
     const Block first = mix_round<true, kLastByte>(tables, start, {{first_column_, 0, 0, 0}});
-    return run_rounds<true, 3>(tables, keys,
+    return finish_rounds<true>(tables, keys,
                                mix_round<true, kFirstColumn>(tables, first, second_round_));
   }
 
