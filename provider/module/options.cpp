@@ -161,6 +161,11 @@ constexpr Option kOptions[] = {
        return store_or_auto(threads, text, parse_number(text, 32, 512)) && threads % 32 == 0;
      },
      [](const Options& o) { return show_or_auto(o.process.gpus.block_size); }},
+    {"constant_time", kSwitch,
+     [](string_view text, Options& o) {
+       return store(o.process.gpus.constant_time, parse_switch(text));
+     },
+     [](const Options& o) { return show_switch(o.process.gpus.constant_time); }},
 };
 
 void read_option(const Option& option, string_view text, const string& source, Options& options) {

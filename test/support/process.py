@@ -13,7 +13,8 @@ from support.machine import has_real_gpu
 BACKENDS = ("cpu", "auto", "gpu")
 OPTIONS = (
     *("backend", "min_gpu_bytes", "ciphers", "legacy", "cpu_width", "batching", "threads"),
-    *("devices", "pinned_memory", "chunk_size", "streams", "block_size", "log", "stats"),
+    *("devices", "pinned_memory", "chunk_size", "streams", "block_size", "constant_time"),
+    *("log", "stats"),
 )
 
 
