@@ -39,7 +39,7 @@ def test_a_user_who_may_not_open_the_device(device):
 @pytest.mark.standin
 def test_a_wrong_known_answer_disables_the_device():
     reason = reason_for_no_gpu("standin", {"STANDIN_WRONG_DEVICE": 0})
-    assert reason == "GPU 0: it gave a wrong answer in the known-answer test"
+    assert reason.startswith("GPU 0: it gave a wrong answer in the known-answer test, for ")
 
 
 @pytest.mark.standin
