@@ -11,7 +11,7 @@
 namespace gpucrypt {
 
 enum class Algorithm : uint8_t { des, des3, aes128, aes192, aes256 };
-enum class Mode : uint8_t { ecb, cbc, ctr, gcm, kCount };
+enum class Mode : uint8_t { ecb, cbc, ctr, gcm, cfb, kCount };
 
 // Where a piece from the middle of a message gets its IV.
 enum class Chaining : uint8_t {
@@ -53,6 +53,8 @@ GPUCRYPT_TABLE ModeRules kModeRules[] = {
     {Mode::ctr, true,  Chaining::counter128,     Direction::forward, Tail::short_block, Authenticator::none},
     {Mode::gcm, false, Chaining::counter32,      Direction::forward, Tail::short_block, Authenticator::ghash},
     {Mode::gcm, true,  Chaining::counter32,      Direction::forward, Tail::short_block, Authenticator::ghash},
+    {Mode::cfb, false, Chaining::previous_input, Direction::forward, Tail::short_block, Authenticator::none},
+    {Mode::cfb, true,  Chaining::serial,         Direction::forward, Tail::short_block, Authenticator::none},
 };
 // clang-format on
 

@@ -18,12 +18,16 @@
   X(aes_tables_ecb_decrypt, TableAes<Mode::ecb, false>)        \
   X(aes_tables_cbc_encrypt, SerialTableAes<Mode::cbc>)         \
   X(aes_tables_cbc_decrypt, TableAes<Mode::cbc, false>)        \
+  X(aes_tables_cfb_encrypt, SerialTableAes<Mode::cfb>)         \
+  X(aes_tables_cfb_decrypt, TableAes<Mode::cfb, false>)        \
   X(aes_tables_ctr, TableAes<Mode::ctr, true>)                 \
   X(aes_tables_gcm, TableAes<Mode::gcm, true>)                 \
   X(aes_bitsliced_ecb_encrypt, BitslicedAes<Mode::ecb, true>)  \
   X(aes_bitsliced_ecb_decrypt, BitslicedAes<Mode::ecb, false>) \
   X(aes_bitsliced_cbc_encrypt, SerialBitslicedAes<Mode::cbc>)  \
   X(aes_bitsliced_cbc_decrypt, BitslicedAes<Mode::cbc, false>) \
+  X(aes_bitsliced_cfb_encrypt, SerialBitslicedAes<Mode::cfb>)  \
+  X(aes_bitsliced_cfb_decrypt, BitslicedAes<Mode::cfb, false>) \
   X(aes_bitsliced_ctr, BitslicedAes<Mode::ctr, true>)          \
   X(aes_bitsliced_gcm, BitslicedAes<Mode::gcm, true>)          \
   X(des_ecb, Des<Mode::ecb, true, true>)                       \
@@ -31,6 +35,9 @@
   X(des_cbc_encrypt, SerialDes<Mode::cbc>)                     \
   X(des_cbc_decrypt, Des<Mode::cbc, false, true>)              \
   X(des_cbc_decrypt_unaligned, Des<Mode::cbc, false, false>)   \
+  X(des_cfb_encrypt, SerialDes<Mode::cfb>)                     \
+  X(des_cfb_decrypt, Des<Mode::cfb, false, true>)              \
+  X(des_cfb_decrypt_unaligned, Des<Mode::cfb, false, false>)   \
   X(expand_keys, ExpandKeys)                                   \
   X(plan_batch, PlanBatch)                                     \
   X(finish_batch, FinishBatch)
