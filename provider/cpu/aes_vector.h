@@ -51,7 +51,8 @@ class VectorAes {
     AesRoundKeys rounds;
     Ghash ghash;
   };
-  static_assert(sizeof(Key) <= sizeof(Schedule) && alignof(Key) <= alignof(Schedule));
+  static_assert(sizeof(Key) <= sizeof(Schedule));
+  static_assert(alignof(Key) <= alignof(Schedule));
 
   static GPUCRYPT_INLINE Key& key_in(Schedule& schedule) {
     return reinterpret_cast<Key&>(schedule);

@@ -46,7 +46,8 @@ class DesBackend {
     int pass_count;
     Sliced* sliced;  // owned, and made when it is first needed
   };
-  static_assert(sizeof(Key) <= sizeof(Schedule) && alignof(Key) <= alignof(Schedule));
+  static_assert(sizeof(Key) <= sizeof(Schedule));
+  static_assert(alignof(Key) <= alignof(Schedule));
 
   static GPUCRYPT_INLINE Key& key_in(Schedule& schedule) {
     return reinterpret_cast<Key&>(schedule);

@@ -93,7 +93,7 @@ class Use {
     for (const char* name : {"the first crypt", "crypt"}) {
       run(name, [&] { backend.crypt(schedule, state, data.data(), data.data(), data.size()); });
     }
-    if (subject_.operation.is_stream() && !subject_.operation.is_des()) {
+    if (subject_.operation.is_stream()) {
       run("encrypt_block", [&] { backend.encrypt_block(schedule, state.iv, state.iv); });
     }
     if (subject_.operation.is_authenticated()) {
@@ -172,9 +172,9 @@ void check_without_memory(const Subject& subject) {
 // Marks secrets as undefined, so that Valgrind reports each branch and address that they decide.
 void track_secrets(const Subject& subject, [[maybe_unused]] bool with_tables) {
 #ifdef VALGRIND_MAKE_MEM_UNDEFINED
+  const bool skips_tables = !with_tables && subject.operation.is_des();
   for (const size_t size : kSizes) {
-    if (!with_tables && subject.operation.is_des() &&
-        (size < 256 || subject.operation.is_serial())) {
+    if (skips_tables && (size < 256 || subject.operation.is_serial())) {
       continue;
     }
     Use use(subject, size);
@@ -184,7 +184,11 @@ void track_secrets(const Subject& subject, [[maybe_unused]] bool with_tables) {
     if (subject.operation.rules().chaining != Chaining::counter128) {
       VALGRIND_MAKE_MEM_UNDEFINED(&use.state, sizeof(use.state));
     }
-    use.go([](const char* /*name*/, const auto& call) { call(); });
+    use.go([&](const std::string& name, const auto& call) {
+      if (!skips_tables || name != "encrypt_block") {
+        call();
+      }
+    });
     Bytes undefined_bits(size);
     subject.require(VALGRIND_GET_VBITS(use.data.data(), undefined_bits.data(), size) == 1 &&
                         std::ranges::all_of(undefined_bits, std::identity()),
