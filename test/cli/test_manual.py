@@ -18,7 +18,9 @@ def test_version_and_usage():
     assert "See 'gpucrypt info --help'" in refusal("info", "--frobnicate", status=2)
 
 
-@pytest.mark.parametrize("command", ["enc", "rekey", "info", "run", "bench"])
+@pytest.mark.parametrize(
+    "command", ["keygen", "encrypt", "decrypt", "verify", "enc", "rekey", "info", "run", "bench"]
+)
 def test_the_man_page_has_every_flag_of_the_help(command):
     assert f"  {command} " in gpucrypt("--help").stdout.decode()
     text = gpucrypt(command, "--help").stdout.decode()
