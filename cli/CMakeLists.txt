@@ -22,7 +22,7 @@ target_compile_definitions(gpucrypt_cli_common
   PUBLIC GPUCRYPT_COMMAND_VERSION="${PROJECT_VERSION}"
   PRIVATE GPUCRYPT_MODULE_DIR="${GPUCRYPT_MODULE_DIR}")
 
-add_subdirectory(bench)
+add_subdirectory("${PROJECT_SOURCE_DIR}/bench/native" "${PROJECT_BINARY_DIR}/bench")
 
 add_executable(gpucrypt_command
   enc/cipher_options.cpp

@@ -11,7 +11,7 @@
 #include <span>
 #include <string>
 
-#include "cli/bench/command.h"
+#include "bench/native/command.h"
 #include "cli/common/error.h"
 #include "cli/common/text.h"
 #include "cli/enc/command.h"

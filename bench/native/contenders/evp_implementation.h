@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "bench/native/contenders/implementation.h"
+#include "cli/common/evp.h"
+
+namespace gpucrypt::cli::bench {
+
+// Stock's ciphers or ours, through the same EVP calls.
+class EvpImplementation final : public Implementation {
+ public:
+  enum class Kind : std::uint8_t { kStock, kOurs };
+
+  EvpImplementation(OSSL_LIB_CTX* context, Kind kind) : context_(context), kind_(kind) {}
+
+  [[nodiscard]] bool offers(const Workload& work) const override;
+  [[nodiscard]] std::unique_ptr<Caller> start(Job& job) const override;
+
+ private:
+  [[nodiscard]] Cipher fetch(const Workload& work) const;
+
+  OSSL_LIB_CTX* context_;
+  Kind kind_;
+};
+
+}  // namespace gpucrypt::cli::bench

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bench/native/measure/resources.h"
+#include "bench/native/settings.h"
+
+namespace gpucrypt::cli::bench {
+
+// What a reader needs to know to compare these figures with others. Starts CUDA, if it is wanted.
+std::vector<std::pair<std::string, std::string>> describe_machine(Resources& resources,
+                                                                  const Settings& settings);
+
+}  // namespace gpucrypt::cli::bench
