@@ -38,7 +38,8 @@ def test_floor_has_every_cipher_and_its_summary_matches_its_rows():
     section = suite("floor", "--size", "16,1K", "--callers", "1,2", time=0.0005)
     ciphers = {row["cipher"] for row in section["rows"]}
     catalog = set(re.findall(r'{"([A-Z0-9-]+)"', (paths.ROOT / "ciphers/catalog.h").read_text()))
-    assert ciphers == catalog - ({"DES-ECB", "DES-CBC"} if section["skipped"] else set())
+    single_des = {"DES-ECB", "DES-CBC", "DES-CFB"}
+    assert ciphers == catalog - (single_des if section["skipped"] else set())
     paddable = {cipher for cipher in ciphers if cipher.endswith(("ECB", "CBC"))}
     for name, size, floor, count in [
         ("updates", 1024, 0.95, 4 * len(ciphers)),
@@ -74,7 +75,8 @@ def test_small_checks_every_peer_and_judges_against_the_fastest():
 
 
 def test_device_rows_are_checked_and_those_in_its_memory_run_there():
-    rows = suite("device", "--max-size", "16K")["rows"]
+    rows = suite("device", "--max-size", "128K")["rows"]
+    assert max(row["keys"] for row in rows) == 2
     assert {row["call"] for row in rows} == {"update", "message-list", "one-shot"}
     for row in rows:
         ours = row["figures"][-1]

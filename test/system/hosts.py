@@ -1,4 +1,4 @@
-"""The programs that host the provider in these tests and in measure.py, and how to run them."""
+"""The programs that host the provider in these tests and in bench/, and how to run them."""
 
 import contextlib
 import functools

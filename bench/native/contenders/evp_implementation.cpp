@@ -115,7 +115,7 @@ class UpdateCaller final : public Caller {
 class ListCaller final : public Caller {
  public:
   ListCaller(const EVP_CIPHER* cipher, Job& job)
-      : context_(working_context(cipher, job)), iv_length_(job.work.iv_length()) {
+      : job_(job), context_(working_context(cipher, job)) {
     for (std::size_t index = 0; index < job.work.messages; ++index) {
       messages_.push_back({.in = job.in + index * job.work.size,
                            .out = job.out + index * job.work.size,
@@ -131,14 +131,20 @@ class ListCaller final : public Caller {
   void rewind() override {}
 
   void call() override {
-    gpucrypt_message_list list{messages_.data(), messages_.size(), iv_length_, kTagLength};
-    set_parameter(context_.get(), OSSL_PARAM_construct_octet_string(GPUCRYPT_CIPHER_PARAM_MESSAGES,
-                                                                    &list, sizeof list));
+    gpucrypt_keyed_message_list keyed{
+        .list = {messages_.data(), messages_.size(), job_.work.iv_length(), kTagLength},
+        .keys = job_.key.data(),
+        .key_count = job_.work.keys,
+        .key_indices = job_.key_indices.data(),
+        .key_memory = GPUCRYPT_MEMORY_HOST};
+    const std::size_t size = job_.work.keys > 1 ? sizeof keyed : sizeof keyed.list;
+    set_parameter(context_.get(),
+                  OSSL_PARAM_construct_octet_string(GPUCRYPT_CIPHER_PARAM_MESSAGES, &keyed, size));
   }
 
  private:
+  const Job& job_;
   CipherContext context_;
-  std::size_t iv_length_;
   std::vector<gpucrypt_message> messages_;
 };
 

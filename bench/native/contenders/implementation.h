@@ -31,6 +31,8 @@ class Caller {
   // Returns to the job's IV, so that the next call's output is the expected one.
   virtual void rewind() = 0;
   virtual void call() = 0;
+  // Brings the last call's tags into the job, if they are elsewhere.
+  virtual void collect() {}
 };
 
 class Implementation {

@@ -120,6 +120,9 @@ void Trial::check(double seconds) {
   if (chains && last.calls > callers_.size()) {
     run(0);
   }
+  for (const auto& caller : callers_) {
+    caller->collect();
+  }
   buffers_.check(jobs_);
   figure_.checked = true;
   if (contender_.role == Role::kOursOnGpu && !work.is_serial() && total_.gpu_bytes == 0) {

@@ -26,6 +26,9 @@ void run_device(Suite& suite) {
     suite.run(work, {"stock", "auto"}, kEffort);
   }
   suite.run(gcm_messages(Call::kMessageList, 65536, 4 * kKiB), {"stock", "auto"}, kEffort);
+  Workload many_keys = gcm_messages(Call::kMessageList, 16384, 64 * kKiB);
+  many_keys.keys = 4096;
+  suite.run(many_keys, {"stock", "one key", "auto"}, kEffort, {{{"one key"}, 0.8}});
   for (const char* cipher : {"AES-256-CTR", "AES-256-GCM"}) {
     suite.run({.cipher = &find_cipher(cipher),
                .size = 16 * kMiB,

@@ -1,31 +1,30 @@
 """A cached encrypted file into GPU memory. CUDA is already started; transfers are included."""
 
-import argparse
-import functools
+import importlib.util
 import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-
 import gpucrypt
-from benchmark import measure
-from benchmark.measure import KEY, MIB, PIECE
+from bench import data
+from bench.data import GIB, KEY, MIB, size_text
+from bench.harness import Sampler, Session, Unavailable, seconds
+from bench.package import gpu_share_from_now, why_no_gpu
 from gpucrypt._memory import locate
-from gpucrypt._reader import default_threads
 from gpucrypt._segments import DEFAULT_BATCH
+from gpucrypt._threads import default_threads
+
+PIECE = 4 * MIB
 
 
 class Loaders:
     def __init__(self, folder: Path, size: int) -> None:
         self._plain, self._sealed, self._size = folder / "plain", folder / "sealed", size
-        with self._plain.open("wb") as plain, gpucrypt.EncryptedWriter(self._sealed, KEY) as sealed:
-            for piece in measure.pieces(size):
-                plain.write(piece)
+        data.write_file(self._plain, size)
+        with gpucrypt.EncryptedWriter(self._sealed, KEY) as sealed:
+            for piece in data.pieces(size):
                 sealed.write(piece)
         self._provider = gpucrypt.default_provider()
         self._memory = self._provider._memory
@@ -33,13 +32,13 @@ class Loaders:
         self._target = locate(self._array)
         self._host = self._provider.pinned_buffer(PIECE)
 
-    def ours(self, threads: int, batch: int) -> None:
-        with gpucrypt.EncryptedReader(self._sealed, KEY, threads=threads, batch=batch) as reader:
+    def ours(self) -> None:
+        with gpucrypt.EncryptedReader(self._sealed, KEY) as reader:
             reader.readinto(self._array)
 
-    def unencrypted(self, threads: int, batch: int) -> None:
+    def unencrypted(self) -> None:
         """The reader's threads and pinned buffers, with a copy in place of the cipher."""
-        step = batch * MIB
+        threads, step = default_threads(), DEFAULT_BATCH * MIB
         offsets = itertools.count(0, step)
 
         def work(descriptor: int) -> None:
@@ -52,6 +51,10 @@ class Loaders:
 
     def with_cryptography(self) -> None:
         """One thread decrypts each segment into pinned memory and copies it."""
+        from cryptography.hazmat.primitives import hashes
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+        from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
         buffer, done, file_size = memoryview(bytearray(MIB)), 0, self._sealed.stat().st_size
         with self._sealed.open("rb", buffering=0) as file:
             header = file.read(40)
@@ -64,15 +67,15 @@ class Loaders:
                 self._memory.copy(self._target.part(done, len(out)), locate(out))
                 done += len(out)
 
-    def checked(self, load: Callable[[], None]) -> measure.Timed:
+    def checked(self, load: Callable[[], None]) -> Sampler:
         def run() -> float:
             self._clear()
-            elapsed = measure.seconds(load)
+            elapsed = seconds(load)
             for offset in range(0, self._size, PIECE):
                 size = min(PIECE, self._size - offset)
                 self._memory.copy(locate(self._host), self._target.part(offset, size))
-                measure.check_piece(self._host[:size], offset)
-            return elapsed
+                data.check_piece(self._host[:size], offset)
+            return self._size / elapsed
 
         return run
 
@@ -83,31 +86,20 @@ class Loaders:
             self._memory.copy(self._target.part(offset, zeros.size), zeros)
 
 
-def run(arguments: argparse.Namespace, folder: Path) -> None:
-    if not measure.has_gpu("loading a file into GPU memory"):
-        return
-    provider, threads, size = gpucrypt.default_provider(), default_threads(), arguments.file_size
-    loaders = Loaders(folder, size)
-    ours = loaders.checked(functools.partial(loaders.ours, threads, DEFAULT_BATCH))
-    before, first = provider.counters(), ours()
-    contenders = {
-        f"EncryptedReader, {threads} threads": ours,
-        "the same loader on an unencrypted file": loaders.checked(
-            functools.partial(loaders.unencrypted, threads, DEFAULT_BATCH)
-        ),
-        "cryptography and a copy, 1 thread": loaders.checked(loaders.with_cryptography),
+def measure(session: Session) -> None:
+    if reason := why_no_gpu():
+        raise Unavailable(reason)
+    size = session.size(4 * GIB)
+    loaders = Loaders(session.folder, size)
+    samplers = {
+        "gpucrypt": loaders.checked(loaders.ours),
+        "the same loader with no cipher": loaders.checked(loaders.unencrypted),
     }
-    title = f"A cached file into the memory of GPU {provider.devices()[0]}"
-    measure.report(title, size, measure.interleave(contenders, arguments.repeats))
-    measure.report_share(before, provider.counters())
-    print(f"  our first load, which also pins its buffers: {size / first / 1e9:.2f} GB/s")
-    if arguments.sweep:
-        _sweep(loaders, size)
-
-
-def _sweep(loaders: Loaders, size: int) -> None:
-    print("  threads, batch: GB/s of ours / unencrypted (best of 2, output not checked)")
-    for threads, batch in itertools.product((8, 16), (2, 4, 8, 16)):
-        loads = (functools.partial(f, threads, batch) for f in (loaders.ours, loaders.unencrypted))
-        ours, plain = (size / min(map(measure.seconds, [load] * 2)) / 1e9 for load in loads)
-        print(f"  {threads:7}, {batch:5}: {ours:.1f} / {plain:.1f}", flush=True)
+    if importlib.util.find_spec("cryptography"):
+        samplers["cryptography and a copy, 1 thread"] = loaders.checked(loaders.with_cryptography)
+    else:
+        session.report.skip("load: cryptography is not installed")
+    share = gpu_share_from_now(gpucrypt.default_provider().counters)
+    first = samplers["gpucrypt"]()
+    session.compare(f"EncryptedReader, {size_text(size)} into GPU memory", samplers, finish=share)
+    session.report.note(f"The first load, which also pins its buffers: {first / 1e9:.3g} GB/s.")

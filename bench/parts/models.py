@@ -1,19 +1,15 @@
 """Encrypted models on a GPU, beside the same models in plain files.
 
-python -m bench.models [--rounds 3] [--folder /dev/shm] [--cold] [ROW...]
-
 Every trial is the first load or save of a new process. Its imports and PyTorch's start on the GPU
 are not timed. All of gpucrypt's start is, and so are the reading and the transfers. Trials
 alternate between the two sides, and each one's tensors are checked.
 """
 
-import argparse
 import contextlib
+import functools
 import math
 import multiprocessing
 import os
-import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -26,6 +22,7 @@ import torch
 
 import gpucrypt.safetensors
 import gpucrypt.transformers
+from bench.harness import Session, Unavailable, WrongOutput
 
 KEY = bytes(32)
 SIDES = ("plain", "encrypted")
@@ -153,14 +150,15 @@ def prepare(row: str, folder: Path, scale: float) -> int:
 class Row(NamedTuple):
     source: Callable[[float], Any]
     trial: Callable[[str, Path, float], Trial]
+    target: float | None = None
 
 
 ROWS = {
-    "from_pretrained": Row(llama, from_pretrained),
+    "from_pretrained": Row(llama, from_pretrained, 3),
     "load_file": Row(large_tensors, load_file),
-    "load_small": Row(small_tensors, load_file),
-    "load_tiny": Row(tiny_tensors, load_file),
-    "save_file": Row(large_tensors, save_file),
+    "load_small": Row(small_tensors, load_file, 1),
+    "load_tiny": Row(tiny_tensors, load_file, 1),
+    "save_file": Row(large_tensors, save_file, 4),
 }
 
 
@@ -190,65 +188,39 @@ def drop_from_cache(path: Path) -> None:
             os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def measure(row: str, arguments: argparse.Namespace) -> dict[str, list[Trial]]:
+def measure_row(session: Session, row: str, folder: Path) -> None:
     trials: dict[str, list[Trial]] = {side: [] for side in SIDES}
-    with (
-        tempfile.TemporaryDirectory(dir=arguments.folder) as name,
-        new_processes(row, 1 + 2 * arguments.rounds) as processes,
-    ):
-        folder = Path(name)
+    with new_processes(row, 1 + 2 * session.rounds) as processes:
         with processes.pop() as process:
-            expected = process.submit(prepare, row, folder, arguments.scale).result()
-        for number in range(arguments.rounds):
-            for side in SIDES[:: -1 if number % 2 else 1]:
-                if arguments.cold and row != "save_file":
-                    drop_from_cache(folder / side)
-                with processes.pop() as process:
-                    run = process.submit(ROWS[row].trial, side, folder / side, arguments.scale)
-                    trials[side].append(run.result())
-                if trials[side][-1].checksum != expected:
-                    sys.exit(f"{row}: the {side} tensors are wrong")
-    return trials
+            expected = process.submit(prepare, row, folder, session.scale).result()
 
+        def sample(side: str) -> float:
+            if session.cold and row != "save_file":
+                drop_from_cache(folder / side)
+            with processes.pop() as process:
+                trial = process.submit(ROWS[row].trial, side, folder / side, session.scale).result()
+            if trial.checksum != expected:
+                raise WrongOutput(f"the {side} tensors of {row}")
+            trials[side].append(trial)
+            return trial.size / trial.seconds
 
-def describe(row: str, trials: dict[str, list[Trial]]) -> str:
-    pairs = zip(trials["plain"], trials["encrypted"], strict=True)
-    ratios = [plain.seconds / encrypted.seconds for plain, encrypted in pairs]
-    size = trials["plain"][0].size
-    lines = [
-        f"{row}, {size / 1e9:.2f} GB: {statistics.median(ratios):.2f}x plain"
-        f" ({min(ratios):.2f} to {max(ratios):.2f})"
-    ]
-    for side in SIDES:
-        seconds = statistics.median(trial.seconds for trial in trials[side])
-        peak = max(trial.peak for trial in trials[side]) / size
-        lines.append(
-            f"  {side:9} {seconds:7.3f} s {size / seconds / 1e9:6.2f} GB/s,"
-            f" peak GPU memory {peak:.2f}x the tensors"
+        target = None if session.cold else ROWS[row].target
+        session.compare(
+            row + (", from a cold disk" if session.cold else ""),
+            {side: functools.partial(sample, side) for side in ("encrypted", "plain")},
+            targets={"plain": target} if target else None,
+            fixed_rounds=True,
         )
-    return "\n".join(lines)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    size = trials["plain"][0].size
+    peaks = (f"{max(t.peak for t in trials[side]) / size:.2f}× {side}" for side in SIDES)
+    session.report.note(
+        f"{row}: {size / 1e9:.3g} GB of tensors. Peak GPU memory against that: {', '.join(peaks)}."
     )
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
-    parser.add_argument("--rounds", type=int, default=3, help="trials of each side")
-    parser.add_argument("--folder", type=Path, default="/dev/shm", help="where the files go")
-    parser.add_argument("--cold", action="store_true", help="empty the page cache of each input")
-    parser.add_argument("--scale", type=float, default=1, help="a fraction of the usual sizes")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - ROWS.keys():
-        parser.error(f"there is no row {min(unknown)!r}")
-    if arguments.rounds < 1 or not arguments.scale > 0:
-        parser.error("--rounds and --scale must be positive")
+
+
+def measure(session: Session) -> None:
     if not torch.cuda.is_available():
-        sys.exit("PyTorch finds no GPU")
-    print(f"{torch.cuda.get_device_name()}; files in {arguments.folder}; cold: {arguments.cold}")
-    for row in arguments.rows or ROWS:
-        print(describe(row, measure(row, arguments)), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        raise Unavailable("PyTorch finds no GPU")
+    for row in filter(session.wants, ROWS):
+        with tempfile.TemporaryDirectory(dir=session.folder) as folder:
+            measure_row(session, row, Path(folder))
