@@ -15,7 +15,7 @@ from support import paths
 
 # Each part is a module with a function measure(session).
 PARTS = {
-    "speed": "openssl speed, on small AES updates",
+    "speed": "openssl speed on small AES updates, and openssl enc -des3",
     "tls": "nginx to curl",
     "libraries": "PHP, Python's cryptography and pyarrow",
     "enc": "gpucrypt enc against openssl enc",
@@ -23,6 +23,7 @@ PARTS = {
     "encrypt": "gpucrypt encrypt and decrypt against gpucrypt enc and age",
     "memory": "the commands' peak memory on long streams",
     "calls": "the Python package against the same calls from C",
+    "lines": "lines from gpucrypt.open against open",
     "load": "an encrypted file into GPU memory",
     "store": "the file store's speed and memory",
     "models": "encrypted safetensors and transformers against plain ones",
