@@ -6,7 +6,10 @@ endif()
 
 add_library(
   gpucrypt_cuda OBJECT
+  launch/batch_checks.cpp
+  launch/batch_table.cpp
   launch/caller_stream.cpp
+  launch/key_table.cpp
   launch/slot_transport.cpp
   launch/table.cpp
   runtime/context.cpp

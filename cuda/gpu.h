@@ -13,6 +13,7 @@
 #include "ciphers/expanded_key.h"
 #include "ciphers/operation.h"
 #include "ciphers/wiped.h"
+#include "cuda/kernels/batch.h"
 
 namespace gpucrypt::gpu {
 
@@ -56,6 +57,26 @@ struct Side {
 // Whose secrets a launch carries: the serial number of a cipher context, or this for a batch.
 constexpr uint64_t kSeveralOwners = 0;
 
+// What a GCM message has besides its data.
+struct Envelope {
+  const uint8_t* iv;
+  std::span<const uint8_t> aad;
+  uint8_t* tag;  // written by encryption, read by decryption
+  int* status;   // set to a kernels::Status
+};
+
+// Those of a job's messages. Several threads may ask at once.
+struct Envelopes {
+  virtual Envelope of(size_t message) const = 0;
+
+  size_t iv_size = 0;
+  size_t tag_size = 0;
+  size_t longest_aad = 0;
+
+ protected:
+  ~Envelopes() = default;
+};
+
 // What the pieces of a launch have in common.
 struct Work {
   Operation operation;
@@ -63,16 +84,22 @@ struct Work {
   Side output;
   bool in_place = false;  // true if any piece is
   uint64_t owner = kSeveralOwners;
+  // If set, each piece is a whole message, and may be empty. The GPU then starts from its IV,
+  // hashes its AAD, makes or checks its tag, and zeroes its output if the tag is wrong.
+  const Envelopes* envelopes = nullptr;
+  // If set, the pieces have raw keys of this size, which the GPU expands.
+  size_t raw_key_size = 0;
 };
 
-// A message or a part of one; never empty.
+// A message or a part of one. It is empty only if it has an envelope.
 struct Piece {
   const uint8_t* in;
   uint8_t* out;
   Block iv;
   Block result;  // set by Slot::finish(): see Operation::has_result()
   const ExpandedKey* key;
-  size_t message;  // for the caller's use
+  const uint8_t* raw_key;  // see Work::raw_key_size
+  size_t message;          // its index in the job
   uint32_t size;
   uint32_t blocks_after;
 };
@@ -109,6 +136,14 @@ struct ReleaseSlot {
   void operator()(Slot* slot) const noexcept { slot->release(); }
 };
 using SlotLease = std::unique_ptr<Slot, ReleaseSlot>;
+
+// Expanded keys on one GPU. Destruction waits for the work queued there, and wipes them.
+class KeyTable {
+ public:
+  virtual ~KeyTable() = default;
+  // Gives the batch these keys, queues it on the caller's stream, and returns. Thread-safe.
+  virtual void enqueue(kernels::Batch batch, uint64_t stream) const = 0;
+};
 
 // The best of the states of the process's GPUs.
 enum class Availability : uint8_t { unavailable, asleep, starting, ready };
@@ -157,6 +192,9 @@ class Gpus {
   virtual void copy(int device, void* to, const void* from, size_t size) = 0;
   virtual void zero(int device, void* address, size_t size) = 0;
   virtual void* allocate(int device, Memory memory, size_t size) = 0;
+  // From keys of `key_size` bytes, laid end to end.
+  virtual std::unique_ptr<KeyTable> load_keys(int device, Operation operation,
+                                              std::span<const uint8_t> keys, size_t key_size) = 0;
   // First waits for the work that is queued on the GPUs that can reach the buffer.
   virtual void deallocate(void* buffer) noexcept = 0;
 };

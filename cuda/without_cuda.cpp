@@ -36,6 +36,11 @@ class NoGpus final : public Gpus {
   }
   void zero(int /*device*/, void* /*address*/, size_t /*size*/) override { refuse(); }
   void* allocate(int /*device*/, Memory /*memory*/, size_t /*size*/) override { refuse(); }
+  std::unique_ptr<KeyTable> load_keys(int /*device*/, Operation /*operation*/,
+                                      std::span<const uint8_t> /*keys*/,
+                                      size_t /*key_size*/) override {
+    refuse();
+  }
   void deallocate(void* /*buffer*/) noexcept override {}
 };
 

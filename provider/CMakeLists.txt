@@ -28,6 +28,7 @@ add_library(
   evp/gcm_tls.cpp
   evp/message_list.cpp
   module/allocator.cpp
+  module/batch_calls.cpp
   module/default_provider.cpp
   module/loader.cpp
   module/option_values.cpp

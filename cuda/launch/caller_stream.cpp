@@ -1,5 +1,8 @@
 #include "cuda/launch/caller_stream.h"
 
+#include "cuda/launch/batch_checks.h"
+#include "cuda/runtime/pointers.h"
+
 namespace gpucrypt::gpu {
 namespace {
 
@@ -25,6 +28,33 @@ void wait_in_current_context(CUstream stream) {
   GPUCRYPT_CUDA(cuStreamSynchronize, stream);
 }
 
+// Our kernels are loaded only in the primary context. A default stream is taken to be that of the
+// keys' GPU, unless the caller has a context of its own there.
+void require_primary_context(const Context& context, CUstream stream) {
+  CUcontext owner = current_context();
+  if (!is_default(stream)) {
+    GPUCRYPT_CUDA(cuStreamGetCtx, stream, &owner);
+  }
+  if (owner == nullptr || owner == context.handle()) {
+    return;
+  }
+  if (is_default(stream)) {
+    CUdevice device = 0;
+    GPUCRYPT_CUDA(cuCtxGetDevice, &device);
+    if (device != context.device()) {
+      return;
+    }
+  }
+  throw std::invalid_argument("a batch's stream must belong to the primary context of GPU " +
+                              std::to_string(context.index()) + ", where its keys are");
+}
+
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  GPUCRYPT_CUDA(cuStreamIsCapturing, stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 }  // namespace
 
 // A default stream means that of the caller's current context. It also means that of the GPU with
@@ -37,6 +67,20 @@ void wait_for_caller(const Context& context, CUstream stream) {
   }
   const Context::Scope scope(context);
   wait_in_current_context(stream);
+}
+
+void enqueue_batch(const Context& context, const kernels::Batch& batch, CUstream stream) {
+  require_primary_context(context, stream);
+  const Context::Scope scope(context);
+  check_arrays(batch, context.index(), [&](const void* address) -> std::optional<Location> {
+    const Location location = locate_pointer(address);
+    // Memory that a graph allocates for itself may not exist until the graph runs.
+    if (location.memory == Memory::ordinary && is_capturing(stream)) {
+      return std::nullopt;
+    }
+    return location;
+  });
+  context.kernels().launch(batch, context.wants_constant_time(), stream);
 }
 
 }  // namespace gpucrypt::gpu

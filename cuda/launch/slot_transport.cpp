@@ -15,14 +15,16 @@ SlotTransport::SlotTransport(const Context& context, size_t chunk_size)
 void SlotTransport::submit(const Work& work, std::span<Piece> pieces) {
   wrote_directly_ = false;
   table_ = LaunchTable(work, pieces);
-  note_use(table_.staging().offset, table_.output().end());
-  const kernels::Launch launch = table_.write(pinned_.data(), device_.data());
+  note_use(table_.staging().offset, table_.device_end());
+  const KernelCalls calls = table_.write(pinned_.data(), device_.data());
 
   const Context::Scope scope(context_);
   in_flight_ = true;
   send_input();
   wrote_directly_ = table_.output_path() == Path::direct;
-  context_.kernels().launch(launch, {.aligned = table_.is_aligned()}, stream_.handle());
+  // On data that crosses the link, the constant-time kernels cost nothing.
+  run_kernels(calls, context_.wants_constant_time() || work.input.memory != Memory::device ||
+                         work.output.memory != Memory::device);
   fetch_output();
 }
 
@@ -48,6 +50,19 @@ void SlotTransport::send_input() {
   }
 }
 
+void SlotTransport::run_kernels(const KernelCalls& calls, bool constant_time) {
+  const KernelSet& kernels = context_.kernels();
+  if (calls.keys) {
+    kernels.expand_keys(*calls.keys, stream_.handle());
+  }
+  if (const auto* batch = std::get_if<kernels::Batch>(&calls.cipher)) {
+    kernels.launch(*batch, constant_time, stream_.handle());
+  } else {
+    kernels.launch(std::get<kernels::Launch>(calls.cipher),
+                   {table_.is_aligned(), constant_time, table_.has_one_key()}, stream_.handle());
+  }
+}
+
 void SlotTransport::fetch_output() {
   const uint8_t* output = device_.data() + table_.output().offset;
   output_is_staged_ = table_.output_path() == Path::staged;
@@ -61,7 +76,7 @@ void SlotTransport::fetch_output() {
       }
     });
   }
-  if (output_is_staged_) {
+  if (output_is_staged_ && table_.data_bytes() != 0) {
     note_use(table_.staging().end(), 0);
     stream_.copy(pinned_.data() + table_.staging().offset, output, table_.output().size);
   }

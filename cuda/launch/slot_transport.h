@@ -25,6 +25,7 @@ class SlotTransport {
 
  private:
   void send_input();
+  void run_kernels(const KernelCalls& calls, bool constant_time);
   void fetch_output();
   void note_use(size_t pinned_end, size_t device_end);
 

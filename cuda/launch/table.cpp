@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "cuda/kernels/registry.h"
 
@@ -12,8 +13,8 @@ namespace {
 // much more for keys and for aligning the data.
 constexpr size_t kKeyRoom = size_t{52} << 10;
 constexpr size_t kDataAlignment = 4096;
+constexpr size_t kArrayPadding = 10 * sizeof(Block);
 
-constexpr size_t kTablePerPiece = sizeof(kernels::Piece) + sizeof(Block);
 // Data that stays on the device takes no room, but the kernels count bytes in 32 bits. Their table
 // goes in parts, so that the host writes one while the GPU runs another.
 constexpr Room kDirectRoom = {size_t{1} << 30, 4096};
@@ -28,10 +29,38 @@ bool must_copy_input(const Work& work) { return work.in_place && work.operation.
 
 bool is_multiple_of_8(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer) % 8 == 0; }
 
+size_t table_bytes_per_piece(const Work& work) {
+  if (work.envelopes == nullptr) {
+    return sizeof(kernels::Piece) + sizeof(Block);
+  }
+  // The workspace has as much room as the table: see device_size().
+  return std::max(BatchTable::bytes_per_message(*work.envelopes), kernels::Workspace::size(1));
+}
+
+// The bytes that a key takes in the table, and from one expanded key to the next.
+size_t key_size(const Work& work) {
+  return work.raw_key_size != 0 ? work.raw_key_size : ExpandedKey::bytes_used(work.operation);
+}
+
+size_t key_stride(const Work& work) {
+  return work.raw_key_size != 0 ? sizeof(ExpandedKey) : key_size(work);
+}
+
+const void* key_of(const Work& work, const Piece& piece) {
+  return work.raw_key_size != 0 ? static_cast<const void*>(piece.raw_key) : piece.key;
+}
+
+size_t room_for_expanded_keys(size_t chunk_size) { return chunk_size / 4 + kKeyRoom; }
+
 }  // namespace
 
 size_t LaunchTable::pinned_size(size_t chunk_size) {
   return chunk_size + chunk_size / 16 + kKeyRoom;
+}
+
+// The output has no table before it, which leaves that room for a workspace.
+size_t LaunchTable::device_size(size_t chunk_size) {
+  return 2 * pinned_size(chunk_size) + room_for_expanded_keys(chunk_size);
 }
 
 size_t LaunchTable::chunk_size_within(size_t pinned_size) {
@@ -39,15 +68,14 @@ size_t LaunchTable::chunk_size_within(size_t pinned_size) {
 }
 
 Room LaunchTable::room(size_t chunk_size, const Work& work) {
-  // Serial DES slices many messages' bits together, so its launch has one key.
-  const size_t keys = work.operation.is_des() && work.operation.is_serial()
-                          ? 1
-                          : (kKeyRoom - kDataAlignment) / ExpandedKey::bytes_used(work.operation);
+  const size_t keys = std::min((kKeyRoom - kDataAlignment - kArrayPadding) / key_size(work),
+                               room_for_expanded_keys(chunk_size) / key_stride(work));
+  const size_t per_piece = table_bytes_per_piece(work);
   if (work.input.memory == Memory::device && work.output.memory == Memory::device &&
       !must_copy_input(work)) {
-    return {kDirectRoom.bytes, std::min(kDirectRoom.pieces, chunk_size / kTablePerPiece), keys};
+    return {kDirectRoom.bytes, std::min(kDirectRoom.pieces, chunk_size / per_piece), keys};
   }
-  return {chunk_size, chunk_size / 16 / (kTablePerPiece + sizeof(Block)), keys};
+  return {chunk_size, chunk_size / 16 / (per_piece + sizeof(Block)), keys};
 }
 
 template <class Pointer>
@@ -72,58 +100,70 @@ LaunchTable::LaunchTable(const Work& work, std::span<Piece> pieces) : work_(work
     input_path_ = Path::copied;
   }
 
-  size_t keys = 0;
   size_t padded_bytes = 0;
-  const ExpandedKey* key = nullptr;
+  const void* key = nullptr;
   for (const Piece& piece : pieces) {
-    keys += piece.key != key ? 1 : 0;
-    key = piece.key;
+    key_count_ += std::exchange(key, key_of(work, piece)) != key_of(work, piece) ? 1 : 0;
     data_bytes_ += piece.size;
     padded_bytes += padded(piece.size);
     aligned_ &= (input_path_ != Path::direct || is_multiple_of_8(piece.in)) &&
                 (output_path_ != Path::direct || is_multiple_of_8(piece.out));
   }
 
-  results_ = {pieces.size() * sizeof(kernels::Piece),
-              work.operation.has_result() ? pieces.size() * sizeof(Block) : 0};
-  const size_t table_size = results_.end() + keys * ExpandedKey::bytes_used(work.operation);
+  if (work.envelopes != nullptr) {
+    batch_ = BatchTable(work, pieces);
+    results_ = {batch_.entries_size(), batch_.results_size()};
+  } else {
+    results_ = {pieces.size() * sizeof(kernels::Piece),
+                work.operation.has_result() ? pieces.size() * sizeof(Block) : 0};
+  }
+  keys_ = {results_.end(), key_count_ * key_size(work)};
+
   const bool takes_room = input_path_ != Path::direct || output_path_ != Path::direct;
-  staging_ = {takes_room ? round_up(table_size, kDataAlignment) : table_size,
-              takes_room ? padded_bytes : 0};
-  output_ = {takes_room ? round_up(staging_.end(), kDataAlignment) : table_size,
-             output_path_ != Path::direct ? padded_bytes : 0};
+  const size_t alignment = takes_room ? kDataAlignment : sizeof(Block);
+  staging_ = {round_up(keys_.end(), alignment), takes_room ? padded_bytes : 0};
+  output_ = {round_up(staging_.end(), alignment), output_path_ != Path::direct ? padded_bytes : 0};
+  expanded_keys_ =
+      work.raw_key_size != 0 ? Extent{output_.end(), key_count_ * key_stride(work)} : keys_;
+  workspace_ = {std::max(output_.end(), expanded_keys_.end()),
+                work.envelopes != nullptr ? kernels::Workspace::size(pieces.size()) : 0};
 }
 
-kernels::Launch LaunchTable::write(uint8_t* pinned, uint8_t* device) const {
-  const kernels::Shape shape = kernels::shape_of(work_.operation);
-  const size_t key_size = ExpandedKey::bytes_used(work_.operation);
-  std::memset(pinned + results_.offset, 0, results_.size);
-
-  auto* entry = reinterpret_cast<kernels::Piece*>(pinned);
-  const ExpandedKey* key = nullptr;
-  size_t keys_end = results_.end();
+// Writes the keys, and calls write_entry(piece's index, input, output, key's index) for each piece.
+template <class Write>
+void LaunchTable::write_entries(uint8_t* pinned, uint8_t* device, Write write_entry) const {
+  const size_t size = key_size(work_);
+  const void* key = nullptr;
+  uint32_t keys = 0;
   size_t offset = 0;
-  uint32_t rows = 0;
-  for (const Piece& piece : pieces_) {
-    if (piece.key != key) {
-      key = piece.key;
-      std::memcpy(pinned + keys_end, key, key_size);
-      keys_end += key_size;
+  for (size_t index = 0; index < pieces_.size(); ++index) {
+    const Piece& piece = pieces_[index];
+    if (key_of(work_, piece) != key) {
+      key = key_of(work_, piece);
+      std::memcpy(pinned + keys_.offset + size * keys++, key, size);
     }
-    *entry++ = {input_path_ == Path::direct ? piece.in : device + staging_.offset + offset,
+    write_entry(index, input_path_ == Path::direct ? piece.in : device + staging_.offset + offset,
                 output_path_ == Path::direct ? piece.out : device + output_.offset + offset,
-                piece.iv,
-                piece.size,
-                rows,
-                uint32_t(keys_end - key_size),
-                piece.blocks_after};
+                keys - 1);
     offset += padded(piece.size);
-    rows += shape.row_bytes != 0 ? (piece.size + shape.row_bytes - 1) / shape.row_bytes : 0;
   }
+}
+
+kernels::Launch LaunchTable::write_pieces(uint8_t* pinned, uint8_t* device) const {
+  const kernels::Shape shape = kernels::shape_of(work_.operation);
+  const auto stride = uint32_t(key_stride(work_));
+  auto* entries = reinterpret_cast<kernels::Piece*>(pinned);
+  uint32_t rows = 0;
+  write_entries(pinned, device, [&](size_t index, const uint8_t* in, uint8_t* out, uint32_t key) {
+    const Piece& piece = pieces_[index];
+    entries[index] = {in, out, piece.iv, piece.size, rows, key * stride, piece.blocks_after};
+    rows += shape.row_bytes != 0 ? (piece.size + shape.row_bytes - 1) / shape.row_bytes : 0;
+  });
+  std::memset(pinned + results_.offset, 0, results_.size);
 
   kernels::Launch launch{};
   launch.pieces = reinterpret_cast<const kernels::Piece*>(device);
-  launch.keys = device;
+  launch.keys = device + expanded_keys_.offset;
   launch.results = reinterpret_cast<Block*>(device + results_.offset);
   launch.piece_count = uint32_t(pieces_.size());
   launch.rows =
@@ -132,7 +172,37 @@ kernels::Launch LaunchTable::write(uint8_t* pinned, uint8_t* device) const {
   return launch;
 }
 
+kernels::Batch LaunchTable::write_batch(uint8_t* pinned, uint8_t* device) {
+  write_entries(pinned, device, [&](size_t index, const uint8_t* in, uint8_t* out, uint32_t key) {
+    batch_.write(pinned, index, in, out, key);
+  });
+  kernels::Batch batch = batch_.describe(device);
+  batch.keys = reinterpret_cast<const ExpandedKey*>(device + expanded_keys_.offset);
+  batch.key_count = uint32_t(key_count_);
+  batch.workspace = device + workspace_.offset;
+  return batch;
+}
+
+KernelCalls LaunchTable::write(uint8_t* pinned, uint8_t* device) {
+  KernelCalls calls;
+  if (work_.raw_key_size != 0) {
+    calls.keys = {device + keys_.offset,
+                  reinterpret_cast<ExpandedKey*>(device + expanded_keys_.offset),
+                  uint32_t(key_count_), uint32_t(work_.raw_key_size), work_.operation};
+  }
+  if (work_.envelopes != nullptr) {
+    calls.cipher = write_batch(pinned, device);
+  } else {
+    calls.cipher = write_pieces(pinned, device);
+  }
+  return calls;
+}
+
 void LaunchTable::read_results(const uint8_t* pinned) const {
+  if (work_.envelopes != nullptr) {
+    batch_.read_results(pinned);
+    return;
+  }
   const auto* result = reinterpret_cast<const Block*>(pinned + results_.offset);
   for (Piece& piece : pieces_) {
     piece.result = results_.size != 0 ? *result++ : Block{};

@@ -4,15 +4,19 @@
 // The slot's pinned buffer is an image of the start of its device buffer, so the table and any
 // staged input travel in a single copy. Staged output comes back to where the input was.
 //
-//   pinned   | pieces | results | keys |  staged input, then output  |
-//   device   | pieces | results | keys |            input            |     output     |
-//            '--------- table ---------'
+//   pinned   | entries | results | keys | staged input, then output |
+//   device   | entries | results | keys |           input           | output | scratch |
+//            '--------- table ----------'
 //
-// Each piece's data starts at a multiple of 16. A side whose path is `direct` takes no room.
+// An entry is a kernels::Piece, unless the pieces are whole messages: see batch_table.h. Scratch is
+// for keys that the GPU expands, and for a batch's workspace. If both sides' paths are `direct`,
+// the data takes no room.
 #pragma once
 
-#include "cuda/gpu.h"
-#include "cuda/kernels/launch.h"
+#include <optional>
+#include <variant>
+
+#include "cuda/launch/batch_table.h"
 
 namespace gpucrypt::gpu {
 
@@ -31,12 +35,19 @@ struct Extent {
   size_t end() const { return offset + size; }
 };
 
+// The kernels' parameters, in the order in which they run.
+struct KernelCalls {
+  std::optional<kernels::KeyExpansion> keys;
+  std::variant<kernels::Launch, kernels::Batch> cipher;
+};
+
 class LaunchTable {
  public:
   // The sizes of a slot that takes `chunk_size` bytes of data, and the inverse of the first.
   static size_t pinned_size(size_t chunk_size);
-  static size_t device_size(size_t chunk_size) { return 2 * pinned_size(chunk_size); }
+  static size_t device_size(size_t chunk_size);
   static size_t chunk_size_within(size_t pinned_size);
+  // It has no pieces if an envelope is too large for a slot.
   static Room room(size_t chunk_size, const Work& work);
 
   LaunchTable() = default;
@@ -44,7 +55,7 @@ class LaunchTable {
   LaunchTable(const Work& work, std::span<Piece> pieces);
 
   // Writes the table at `pinned`, for a device buffer at `device`.
-  kernels::Launch write(uint8_t* pinned, uint8_t* device) const;
+  KernelCalls write(uint8_t* pinned, uint8_t* device);
   // Gives the pieces their results, once those are back in the pinned buffer.
   void read_results(const uint8_t* pinned) const;
 
@@ -52,11 +63,13 @@ class LaunchTable {
   Path output_path() const { return output_path_; }
   // Whether every address that the kernels get is a multiple of 8.
   bool is_aligned() const { return aligned_; }
+  bool has_one_key() const { return key_count_ == 1; }
   size_t data_bytes() const { return data_bytes_; }
 
   Extent results() const { return results_; }
   Extent staging() const { return staging_; }  // also where the input lies on the device
   Extent output() const { return output_; }
+  size_t device_end() const { return workspace_.end(); }
 
   // These call visit(caller's address, offset in the side's data, size) for each stretch that is
   // contiguous both in the caller's memory and in ours.
@@ -71,28 +84,32 @@ class LaunchTable {
   }
 
  private:
-  static constexpr size_t padded(size_t size) {
-    return (size + sizeof(Block) - 1) / sizeof(Block) * sizeof(Block);
-  }
+  template <class Write>
+  void write_entries(uint8_t* pinned, uint8_t* device, Write write_entry) const;
+  kernels::Launch write_pieces(uint8_t* pinned, uint8_t* device) const;
+  kernels::Batch write_batch(uint8_t* pinned, uint8_t* device);
 
   template <class Pointer>
   Path choose_path(const Side& side, Pointer Piece::*pointer) const;
 
   template <class Pointer, class Visit>
   void for_each_stretch(bool may_merge, Pointer Piece::*pointer, Visit visit) const {
-    Pointer start = pieces_.front().*pointer;
+    Pointer start = nullptr;
     size_t offset = 0;
     size_t size = 0;
     for (const Piece& piece : pieces_) {
-      if (size != 0 && (!may_merge || piece.*pointer != start + size || size != padded(size))) {
+      if (size != 0 && piece.size != 0 &&
+          (!may_merge || piece.*pointer != start + size || size != padded(size))) {
         visit(start, offset, size);
-        start = piece.*pointer;
         offset += padded(size);
         size = 0;
       }
+      start = size == 0 ? piece.*pointer : start;
       size += piece.size;
     }
-    visit(start, offset, size);
+    if (size != 0) {
+      visit(start, offset, size);
+    }
   }
 
   Work work_{};
@@ -101,9 +118,14 @@ class LaunchTable {
   Path output_path_{};
   bool aligned_ = true;
   size_t data_bytes_ = 0;
+  size_t key_count_ = 0;
+  BatchTable batch_;
   Extent results_;
+  Extent keys_;
   Extent staging_;
   Extent output_;
+  Extent expanded_keys_;  // the same as keys_, unless those are raw
+  Extent workspace_;
 };
 
 }  // namespace gpucrypt::gpu

@@ -87,12 +87,15 @@ PrimaryContext::PrimaryContext(int index) : device_(device_at(index)) {
 
 PrimaryContext::~PrimaryContext() { driver().cuDevicePrimaryCtxRelease(device_); }
 
-Context::Context(int index, unsigned block_size)
-    : description_(describe(device_at(index))), primary_(index) {
+Context::Context(int index, const Settings& settings)
+    : index_(index),
+      constant_time_(settings.constant_time),
+      description_(describe(device_at(index))),
+      primary_(index) {
   GPUCRYPT_CUDA(cuCtxGetId, handle(), &id_);
   const Scope scope(*this);
   try {
-    kernels_.emplace(device(), block_size);
+    kernels_.emplace(device(), settings.block_size);
   } catch (const DriverError& error) {
     if (!rejects_image(error.code)) {
       throw;

@@ -54,12 +54,13 @@ class Context {
     explicit Scope(const Context& context) : CurrentContext(context.checked_handle()) {}
   };
 
-  // `block_size` is the most threads in a block, or 0 for all that fit.
-  Context(int index, unsigned block_size);
+  Context(int index, const Settings& settings);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
+  int index() const { return index_; }
+  bool wants_constant_time() const { return constant_time_; }
   CUdevice device() const { return primary_.device(); }
   CUcontext handle() const { return primary_.handle(); }
   const std::string& description() const { return description_; }
@@ -80,6 +81,8 @@ class Context {
  private:
   CUcontext checked_handle() const;
 
+  const int index_;
+  const bool constant_time_;
   const std::string description_;
   const PrimaryContext primary_;
   unsigned long long id_ = 0;

@@ -14,11 +14,10 @@ constexpr std::chrono::seconds kLongestRest{64};
 }  // namespace
 
 Device::Resources::Resources(Device& device)
-    : context(device.index_, device.block_size_),
+    : context(device.index_, device.settings_),
       stream(context),
       slots(context, device.limits_, [&device](const auto& error) { device.note_fault(error); }) {
   run_self_test(context, stream);
-  slots.acquire(true);  // Makes the first, so that a ready device always has one.
 }
 
 bool Device::is_worth_starting() const {

@@ -22,8 +22,9 @@ class Device {
  public:
   enum class State : uint8_t { asleep, starting, resting, unfit, ready, lost };
 
-  Device(int index, SlotPool::Limits limits, unsigned block_size)
-      : index_(index), limits_(limits), block_size_(block_size) {}
+  // The settings must outlive it.
+  Device(int index, SlotPool::Limits limits, const Settings& settings)
+      : index_(index), limits_(limits), settings_(settings) {}
 
   int index() const { return index_; }
   State state() const { return state_; }
@@ -61,7 +62,7 @@ class Device {
 
   const int index_;
   const SlotPool::Limits limits_;
-  const unsigned block_size_;
+  const Settings& settings_;
   std::atomic<State> state_{State::asleep};
   std::atomic<Clock::time_point> rest_ends_{};
   std::unique_ptr<Resources> resources_;

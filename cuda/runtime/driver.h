@@ -94,6 +94,10 @@ inline uint8_t* to_pointer(CUdeviceptr address) {
   return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+inline CUstream to_stream(uint64_t handle) {
+  return reinterpret_cast<CUstream>(to_pointer(handle));
+}
+
 // Held by any thread that may call the driver. Exit waits for the permits that are out, and there
 // are none to be had after that, or in the child of a process that had started CUDA.
 class Permit {

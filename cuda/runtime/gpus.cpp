@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "cuda/launch/caller_stream.h"
+#include "cuda/launch/key_table.h"
 #include "cuda/runtime/device.h"
 #include "cuda/runtime/lent_buffers.h"
 #include "cuda/runtime/pointers.h"
@@ -159,7 +160,7 @@ class DriverGpus final : public Gpus {
 
   void wait_for_stream(int index, uint64_t stream) override {
     const Permit permit;
-    wait_for_caller(find(index).context(), reinterpret_cast<CUstream>(to_pointer(stream)));
+    wait_for_caller(find(index).context(), to_stream(stream));
   }
 
   void copy(int index, void* to, const void* from, size_t size) override {
@@ -174,9 +175,13 @@ class DriverGpus final : public Gpus {
 
   void* allocate(int index, Memory memory, size_t size) override {
     const Permit permit;
-    const auto first = std::ranges::find_if(devices(), &Device::is_ready);
-    const Device& device = index == kAnyDevice && first != devices().end() ? *first : find(index);
-    return lend_buffer(device.context(), memory, size);
+    return lend_buffer(context_for_memory(index), memory, size);
+  }
+
+  std::unique_ptr<KeyTable> load_keys(int index, Operation operation, std::span<const uint8_t> keys,
+                                      size_t key_size) override {
+    const Permit permit;
+    return make_key_table(context_for_memory(index), operation, keys, key_size);
   }
 
   void deallocate(void* address) noexcept override { take_back_buffer(address); }
@@ -236,8 +241,14 @@ class DriverGpus final : public Gpus {
     }
     devices_.clear();
     for (const int index : wanted) {
-      devices_.emplace_back(index, SlotPool::Limits{chunk_size_, slots}, settings_.block_size);
+      devices_.emplace_back(index, SlotPool::Limits{chunk_size_, slots}, settings_);
     }
+  }
+
+  // For kAnyDevice, always that of the first ready one.
+  const Context& context_for_memory(int index) {
+    const auto first = std::ranges::find_if(devices(), &Device::is_ready);
+    return (index == kAnyDevice && first != devices().end() ? *first : find(index)).context();
   }
 
   // For kAnyDevice, the ready one with the fewest launches in flight.

@@ -18,6 +18,7 @@ gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) 
   piece.in = message.in + offset;
   piece.out = message.out + offset;
   piece.key = job.keys.expanded(message.key);
+  piece.raw_key = job.keys.bytes(message.key);
   piece.message = index;
   piece.size = uint32_t(size);
   if (operation.has_iv() && !job.has_tags) {

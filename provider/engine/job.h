@@ -88,6 +88,7 @@ struct Survey {
   Hull output;
   size_t bytes = 0;
   size_t longest = 0;
+  size_t longest_aad = 0;
   bool in_place = false;  // true if any message is
 
   void add(const Survey& other) {
@@ -95,12 +96,14 @@ struct Survey {
     output.add(other.output);
     bytes = std::min(bytes + other.bytes, kTooManyBytes);
     longest = std::max(longest, other.longest);
+    longest_aad = std::max(longest_aad, other.longest_aad);
     in_place |= other.in_place;
   }
 
   void add(const Message& message) {
+    longest_aad = std::max(longest_aad, message.aad.size());
     if (const size_t size = message.size; size != 0) {
-      add({Hull::of(message.in, size), Hull::of(message.out, size), size, size,
+      add({Hull::of(message.in, size), Hull::of(message.out, size), size, size, 0,
            message.in == message.out});
     }
   }

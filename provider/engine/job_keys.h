@@ -17,6 +17,7 @@ class JobKeys {
   // For the calling thread alone, and only to go on with the context's own message.
   cpu::Key& own() const { return own_; }
 
+  bool is_table() const { return !table_.empty(); }
   size_t count() const { return table_.empty() ? 1 : table_.size() / cipher().spec.key_size; }
   const uint8_t* bytes(size_t index) const {
     return table_.empty() ? own_.bytes().data() : &table_[index * cipher().spec.key_size];

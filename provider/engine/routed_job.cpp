@@ -10,6 +10,25 @@ constexpr size_t kLongestPiece = size_t{1} << 30;
 constexpr size_t kShortestRound = size_t{16} << 10;
 // Up to here, CPU threads do better to take GCM messages whole than to share them.
 constexpr size_t kLongestWholeGcm = size_t{1} << 20;
+// Where AAD leaves a launch room for fewer messages, the host does better to hash it.
+constexpr size_t kFewestWholeMessagesPerLaunch = 32;
+
+class JobEnvelopes final : public gpu::Envelopes {
+ public:
+  explicit JobEnvelopes(const Job& job) : messages_(job.messages) {
+    iv_size = messages_[0].iv.size();
+    tag_size = messages_[0].tag.size();
+    longest_aad = job.survey.longest_aad;
+  }
+
+  gpu::Envelope of(size_t index) const override {
+    const Message message = messages_[index];
+    return {message.iv.data(), message.aad, message.tag.data(), message.status};
+  }
+
+ private:
+  const Messages& messages_;
+};
 
 size_t blocks_in(size_t size) { return (size + sizeof(Block) - 1) / sizeof(Block); }
 
@@ -25,8 +44,13 @@ void RoutedJob::run(const Job& job) {
   if (job.state != nullptr) {
     run_update(job);
   } else if (job.has_tags) {
-    run_with_tags(job);
-    zero_forged_outputs(job);
+    const bool ran_whole = route_.gpu != GpuUse::none && try_whole_messages_on_gpu(job);
+    if (!ran_whole) {
+      run_with_tags(job);
+    }
+    if (!ran_whole || shares_.cpu_bytes != 0) {
+      zero_forged_outputs(job);
+    }
   } else {
     run_data(job);
   }
@@ -57,6 +81,34 @@ void RoutedJob::run_update(const Job& job) {
   state.iv = operation.is_serial() ? result : next_iv;
   if (operation.is_authenticated()) {
     state.hash = join_hashes(state.hash, message.size, result, *job.keys.expanded(0));
+  }
+}
+
+// Returns false, having run nothing, unless every message fits a launch.
+bool RoutedJob::try_whole_messages_on_gpu(const Job& job) {
+  const JobEnvelopes envelopes(job);
+  Route route = route_;
+  route.memory.work.envelopes = &envelopes;
+  const gpu::Room room = access_.gpus().room(route.memory.work);
+  if (job.survey.longest > room.bytes ||
+      room.pieces < std::min(job.messages.size(), kFewestWholeMessagesPerLaunch)) {
+    return false;
+  }
+  prepare_keys(job, route);
+  run_shared(job, route);
+  return true;
+}
+
+// A table of keys is expanded by the GPU, a thread for each key, unless the host needs it too: it
+// joins the hashes of pieces with the expanded key's powers. A batcher's launch has others' keys.
+void RoutedJob::prepare_keys(const Job& job, Route& route) {
+  gpu::Work& work = route.memory.work;
+  const bool is_whole = work.envelopes != nullptr;
+  const bool joins_hashes = job.operation().is_authenticated() && !is_whole;
+  if (job.keys.is_table() && !joins_hashes && (is_whole || !route.batched)) {
+    work.raw_key_size = job.keys.cipher().spec.key_size;
+  } else if (route.gpu != GpuUse::none || joins_hashes) {
+    job.keys.expand(workers_, route.free_helpers);
   }
 }
 
@@ -125,10 +177,7 @@ void RoutedJob::zero_forged_outputs(const Job& job) {
 }
 
 void RoutedJob::run_data(const Job& job) {
-  // On the CPU too, the hashes of pieces are joined with the expanded key's powers.
-  if (route_.gpu != GpuUse::none || job.operation().is_authenticated()) {
-    job.keys.expand(workers_, route_.free_helpers);
-  }
+  prepare_keys(job, route_);
   if (job.operation().is_serial() && job.survey.longest > longest_chain(job)) {
     run_chains_in_rounds(job, longest_chain(job));
   } else if (route_.batched) {
@@ -188,8 +237,8 @@ void RoutedJob::run_batched(const Job& job) {
   std::ranges::fill(job.results, piece.result);
 }
 
-void RoutedJob::run_shared(const Job& job) {
-  const Shares shares = SharedJob(job, route_, workers_, access_).run();
+void RoutedJob::run_shared(const Job& job, const Route& route) {
+  const Shares shares = SharedJob(job, route, workers_, access_).run();
   shares_.cpu_bytes += shares.cpu_bytes;
   shares_.gpu_bytes += shares.gpu_bytes;
 }

@@ -1,5 +1,5 @@
-// Runs a job along the route that was chosen for it. What a message needs at its ends is done here,
-// on the calling thread: its state, or its AAD and tag. The data in between goes to SharedJob.
+// Runs a job along the route that was chosen for it. A message that is cut into pieces has its ends
+// done here, on the calling thread: its state, or its AAD and tag. All else goes to SharedJob.
 #pragma once
 
 #include "provider/engine/batcher.h"
@@ -18,6 +18,7 @@ class RoutedJob {
  private:
   void run_update(const Job& job);
   void run_with_tags(const Job& job);
+  bool try_whole_messages_on_gpu(const Job& job);
   void run_with_tags_in_pieces(const Job& job);
   void zero_forged_outputs(const Job& job);
 
@@ -25,9 +26,11 @@ class RoutedJob {
   size_t longest_chain(const Job& job) const;
   void run_chains_in_rounds(const Job& job, size_t round_size);
   void run_batched(const Job& job);
-  void run_shared(const Job& job);
+  void run_shared(const Job& job) { run_shared(job, route_); }
+  void run_shared(const Job& job, const Route& route);
+  void prepare_keys(const Job& job, Route& route);
 
-  const Route& route_;
+  Route route_;
   Workers& workers_;
   GpuAccess& access_;
   Batcher& batcher_;

@@ -57,9 +57,12 @@ typedef struct gpucrypt_allocator {
   void* (*allocate_pinned)(const struct gpucrypt_allocator* self, size_t size);
   /* Memory on the first usable GPU. */
   void* (*allocate_device)(const struct gpucrypt_allocator* self, size_t size);
-  /* Wipes and frees a buffer from either function. NULL is ignored. */
+  /* Waits for queued GPU work, then wipes and frees a buffer of either kind. NULL is ignored. */
   void (*release)(const struct gpucrypt_allocator* self, void* buffer);
-  /* Copies between any kinds of memory, waits, and returns 1, or 0 on failure. */
+  /*
+   * Copies between any kinds of memory, waits, and returns 1, or 0 on failure. A copy to or from a
+   * GPU follows the work on the default stream.
+   */
   int (*copy)(const struct gpucrypt_allocator* self, void* to, const void* from, size_t size);
 } gpucrypt_allocator;
 
@@ -96,9 +99,9 @@ typedef struct gpucrypt_device_allocator {
 #define GPUCRYPT_MEMORY_DEVICE 1
 
 /*
- * The caller's cudaStream_t or CUstream, as a uint64_t; 0, the default, is CUDA's default stream. A
- * call that touches device memory waits for the work already on that stream, and returns once its
- * own output is complete.
+ * The caller's cudaStream_t or CUstream, as a uint64_t; 0, the default, is the default stream of
+ * the current context. A call that touches device memory waits for the work already on that stream,
+ * and returns once its own output is complete.
  */
 #define GPUCRYPT_CIPHER_PARAM_STREAM "gpucrypt-stream"
 
@@ -144,6 +147,77 @@ typedef struct gpucrypt_keyed_message_list {
   const uint32_t* key_indices; /* in host memory, one for each message; NULL for 0, 1, 2, ... */
   int key_memory;              /* where `keys` lies: GPUCRYPT_MEMORY_HOST or _DEVICE */
 } gpucrypt_keyed_message_list;
+
+/* ---- Batches: asynchronous AES-GCM over device memory ---------------------------------------- */
+
+/* A const gpucrypt_batch_calls * (OSSL_PARAM_OCTET_PTR), valid while the provider is loaded. */
+#define GPUCRYPT_PARAM_BATCH_CALLS "batch_calls"
+
+/* Further statuses, which only a batch gives. Nothing of such a message is read or written. */
+#define GPUCRYPT_MESSAGE_BAD_LENGTH (-2) /* over its maximum, or past the end of its buffer */
+#define GPUCRYPT_MESSAGE_BAD_KEY (-3)    /* there is no key with that index */
+
+/*
+ * Where one part of every message lies. Message i's is at base + offsets[i], or, if `offsets` is
+ * NULL, at base + i * stride. For an array of pointers, pass it as `offsets` with a NULL `base`.
+ */
+typedef struct gpucrypt_column {
+  const void* base;
+  size_t size; /* of the buffer at `base`; unused if that is NULL */
+  size_t stride;
+  const uint64_t* offsets;
+} gpucrypt_column;
+
+/*
+ * The struct itself is read during the call. All that it points to is memory that the GPU can
+ * reach, and is read or written when the stream gets to the batch. Arrays have `count` elements.
+ */
+typedef struct gpucrypt_batch {
+  size_t count;
+
+  gpucrypt_column in;
+  gpucrypt_column out;     /* each is its input, or overlaps nothing else of the batch */
+  const uint64_t* lengths; /* NULL if every message has max_length */
+  size_t max_length;
+
+  gpucrypt_column aad;         /* unused if max_aad_length is 0 */
+  const uint64_t* aad_lengths; /* NULL if every message has max_aad_length */
+  size_t max_aad_length;
+
+  const unsigned char* ivs; /* one after another */
+  size_t iv_length;         /* 1 to 128; 12 is the fastest */
+  unsigned char* tags;      /* one after another; written by encrypt(), checked by decrypt() */
+  size_t tag_length;        /* 1 to 16 */
+
+  const uint32_t* key_indices; /* NULL if every message uses the first key */
+  int32_t* statuses;           /* each is set to a GPUCRYPT_MESSAGE_... */
+
+  void* workspace; /* at a multiple of 16; the batch's own until it has run */
+  size_t workspace_size;
+} gpucrypt_batch;
+
+/* Expanded keys in one GPU's memory. Any number of threads, streams and graphs may share them. */
+typedef struct gpucrypt_keys gpucrypt_keys;
+
+typedef struct gpucrypt_batch_calls {
+  /*
+   * Takes `count` keys of `key_length` bytes, one after another in host memory, for a cipher such
+   * as "AES-256-GCM". Starts that GPU if need be, and waits. Gives NULL on failure.
+   */
+  gpucrypt_keys* (*load_keys)(const struct gpucrypt_batch_calls* self, const char* cipher,
+                              const unsigned char* keys, size_t key_length, size_t count,
+                              int device);
+  /* Waits for the work queued on that GPU, and wipes the keys. NULL is ignored. */
+  void (*free_keys)(gpucrypt_keys* keys);
+  /* Enough for any batch of at most `count` messages of at most `max_length` bytes. */
+  size_t (*workspace_size)(const gpucrypt_keys* keys, size_t count, size_t max_length);
+  /*
+   * These queue the batch on a cudaStream_t or CUstream of the keys' GPU. They allocate nothing,
+   * wait for nothing, and can be captured in a graph. 1 means queued, and 0 refused.
+   */
+  int (*encrypt)(const gpucrypt_keys* keys, const gpucrypt_batch* batch, void* stream);
+  int (*decrypt)(const gpucrypt_keys* keys, const gpucrypt_batch* batch, void* stream);
+} gpucrypt_batch_calls;
 
 /* NOLINTEND(modernize-*) */
 #endif

@@ -70,6 +70,7 @@ int copy(const gpucrypt_allocator* self, void* to, const void* from, size_t size
     const int device = std::max(access.gpus().locate(to).device, access.gpus().locate(from).device);
     if (device != gpu::kAnyDevice) {
       access.start(device);
+      access.gpus().wait_for_stream(device, 0);
       access.gpus().copy(device, to, from, size);
       return 1;
     }

@@ -4,6 +4,7 @@
 #include "provider/engine/engine.h"
 #include "provider/evp/cipher_table.h"
 #include "provider/module/allocator.h"
+#include "provider/module/batch_calls.h"
 #include "provider/module/provider_params.h"
 #include "provider/module/stats.h"
 
@@ -12,7 +13,8 @@ namespace gpucrypt {
 Provider::Provider(const Loader& our_loader)
     : loader(our_loader),
       options(read_options([&](const char* key) { return loader.config(key); })),
-      allocator{kAllocatorFunctions, this} {
+      allocator{kAllocatorFunctions, this},
+      batch_calls{kBatchFunctions, this} {
   offer_ciphers(*this);
   for (const auto& offered : ciphers) {
     if (offered) {

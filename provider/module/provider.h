@@ -26,9 +26,14 @@ struct OfferedCipher {
   std::vector<OSSL_DISPATCH> functions;
 };
 
-// The public table first, so that its functions can find the rest.
+// In these two the public table comes first, so that its functions can find the rest.
 struct Allocator {
   gpucrypt_allocator functions;
+  const Provider* provider;
+};
+
+struct BatchCalls {
+  gpucrypt_batch_calls functions;
   const Provider* provider;
 };
 
@@ -43,6 +48,7 @@ struct Provider {
   const Loader loader;
   const Options options;
   const Allocator allocator;
+  const BatchCalls batch_calls;
   std::vector<std::optional<OfferedCipher>> ciphers;  // by row
 
  private:

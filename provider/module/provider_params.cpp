@@ -90,12 +90,15 @@ int get_param(const Provider& provider, OSSL_PARAM& param) {
     return OSSL_PARAM_set_octet_ptr(&param, &kDeviceAllocatorFunctions,
                                     sizeof(kDeviceAllocatorFunctions));
   }
+  if (is_named(param, GPUCRYPT_PARAM_BATCH_CALLS)) {
+    return OSSL_PARAM_set_octet_ptr(&param, &provider.batch_calls, sizeof(gpucrypt_batch_calls));
+  }
   return is_named(param, OSSL_PROV_PARAM_STATUS) ? OSSL_PARAM_set_int(&param, 1) : 1;
 }
 
 // Filled as the module loads, so that no fork can come in the middle.
 const auto kGettable = []() noexcept {
-  std::array<OSSL_PARAM, kNamedCounters.size() + std::size(kTexts) + std::size(kConstants) + 4>
+  std::array<OSSL_PARAM, kNamedCounters.size() + std::size(kTexts) + std::size(kConstants) + 5>
       params{};
   OSSL_PARAM* next = params.data();
   for (const Constant& constant : kConstants) {
@@ -109,6 +112,7 @@ const auto kGettable = []() noexcept {
     *next++ = OSSL_PARAM_utf8_string(text.name, nullptr, 0);
   }
   *next++ = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_ALLOCATOR, nullptr, 0);
+  *next++ = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_BATCH_CALLS, nullptr, 0);
   *next = OSSL_PARAM_octet_ptr(GPUCRYPT_PARAM_DEVICE_ALLOCATOR, nullptr, 0);
   return params;
 }();

@@ -30,13 +30,16 @@ class List:
         iv_length=None,
         tag_length=16,
         key_indices=None,
+        aad_size=None,
     ):
         self.library, self.encrypt, self.gap, self.tag_length = library, encrypt, gap, tag_length
         indices = key_indices or [0] * len(sizes)
         self.keys = [pattern(cipher.key_length, i) for i in range(max(indices, default=0) + 1)]
         iv_length = iv_length or cipher.iv_length
         self.cases = [
-            sample.__wrapped__(cipher, size, encrypt, i, self.keys[key], pattern(iv_length, i))
+            sample.__wrapped__(
+                cipher, size, encrypt, i, self.keys[key], pattern(iv_length, i), aad_size
+            )
             for i, (size, key) in enumerate(zip(sizes, indices, strict=True))
         ]
         memory = evp.ours("gpu")

@@ -1,10 +1,14 @@
 """What child.in_child() runs. The options come from the child's environment."""
 
 import ctypes
+import itertools
 import random
 import time
 from pathlib import Path
 
+from provider.batches import Batch, Keys
+from provider.lists import List
+from provider.streams import Stream
 from support import ciphers, evp
 from support.ciphers import KIB, assert_same, pattern
 from support.libcrypto import OpenSSLError
@@ -62,3 +66,47 @@ def des_until_the_gpu_joins(patience):
         states.append(library.get("gpu_state"))
         assert_same(library.crypt("DES-EDE3-ECB", key, None, data * 128), expected)
     return {**report(library), "states": states}
+
+
+def kernels_run_by(work):
+    """The names of the stand-in's kernels that work() launches."""
+    standin = ctypes.CDLL("libcuda.so.1")
+    standin.standin_kernel_name.restype = ctypes.c_char_p
+    name_of, launches_of = standin.standin_kernel_name, standin.standin_launches_of
+    indices = list(itertools.takewhile(name_of, itertools.count()))
+    before = [launches_of(index) for index in indices]
+    work()
+    return [name_of(index).decode() for index in indices if launches_of(index) > before[index]]
+
+
+def kernels_of_a_gcm_list(sizes, encrypt, kinds):
+    messages = List(evp.ours("gpu"), ciphers.BY_NAME["AES-256-GCM"], sizes, encrypt, kinds)
+    evp.ours("gpu").get("devices")
+    names = kernels_run_by(messages.run)
+    messages.check()
+    return names
+
+
+def kernels_of_a_batch():
+    batch = Batch(Keys(), [100], True)
+    return kernels_run_by(lambda: (batch.enqueue(), batch.check()))
+
+
+def unwiped_frees():
+    """How many a batch's keys and buffers cause, and then a buffer that nobody wipes."""
+    count = ctypes.CDLL("libcuda.so.1").standin_unwiped_frees
+    evp.ours("gpu").get("devices")
+    start = count()
+    batch = Batch(Keys(3), [100, 5000], False)
+    batch.enqueue()
+    batch.check()
+    batch.keys.free()
+    for buffer in (*batch.arrays.values(), evp.ours("gpu").buffer("pinned", 100)):
+        buffer.release()
+    ours = count() - start
+    with Stream() as stream:
+        address = ctypes.c_void_p()
+        stream.call("cuMemAlloc_v2", ctypes.byref(address), ctypes.c_size_t(16))
+        stream.call("cuMemsetD8Async", address, 1, ctypes.c_size_t(16), stream.handle)
+        stream.call("cuMemFree_v2", address)
+    return ours, count() - start

@@ -121,13 +121,13 @@ class Sample:
 
 
 @functools.lru_cache(maxsize=32)  # stock DES is slow, and every back end asks for the same samples
-def sample(cipher, size, encrypt, seed=0, key=None, iv=None):
+def sample(cipher, size, encrypt, seed=0, key=None, iv=None, aad_size=None):
     """`size` is rounded down to whole blocks in ECB and CBC."""
     rng = random.Random(f"{cipher} {size} {seed}")
     random_key, random_iv = cipher.key_and_iv(rng)
     key, iv = key or random_key, iv or random_iv
     plaintext = ciphers.pattern(whole(cipher, size), rng.random())
-    aad = rng.randbytes(rng.choice((0, 13, 16, 45))) if cipher.mode == "GCM" else b""
+    aad = rng.randbytes(aad_size or rng.choice((0, 13, 16, 45))) if cipher.mode == "GCM" else b""
     context = evp.stock().context(cipher, key, iv, padding=False)
     if aad:
         context.aad(aad)

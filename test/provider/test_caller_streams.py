@@ -1,56 +1,22 @@
-"""On a real GPU: work is ordered after the caller's stream, and the caller's own memory serves."""
+"""Work is ordered after the caller's stream, and the caller's own memory serves."""
 
 import ctypes
 
 import pytest
 
 from provider.lists import List
+from provider.streams import Stream
 from provider.subjects import sample
 from support import evp
 from support.ciphers import BY_NAME, KIB
-from support.libcrypto import declare
 
-pytestmark = pytest.mark.gpu
 SIZE = 300 * KIB
-NON_BLOCKING = 1
-DELAY_MICROSECONDS = 200_000
-
-
-class Stream:
-    """A stream of the first GPU's primary context, through the driver."""
-
-    def __init__(self, default):
-        self.cuda = ctypes.CDLL("libcuda.so.1")
-        declare(self.cuda, cuLaunchHostFunc="i:ppp", cuMemcpyAsync="i:ppzp")
-        context, self.handle = ctypes.c_void_p(), ctypes.c_void_p()
-        self.call("cuInit", 0)
-        self.call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
-        self.call("cuCtxPushCurrent_v2", context)
-        if not default:
-            self.call("cuStreamCreate", ctypes.byref(self.handle), NON_BLOCKING)
-
-    def call(self, name, *arguments):
-        assert getattr(self.cuda, name)(*arguments) == 0, name
-
-    def copy_late(self, target, source):
-        """Returns at once. Whoever doesn't wait for the stream sees the old target."""
-        sleep = ctypes.cast(ctypes.CDLL(None).usleep, ctypes.c_void_p)
-        self.call("cuLaunchHostFunc", self.handle, sleep, DELAY_MICROSECONDS)
-        self.call("cuMemcpyAsync", target.address, source.address, source.size, self.handle)
-        assert self.cuda.cuStreamQuery(self.handle) != 0, "the stream is idle already"
-
-    def close(self):
-        self.call("cuStreamSynchronize", self.handle)
-        if self.handle:
-            self.call("cuStreamDestroy_v2", self.handle)
-        self.call("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
 
 
 @pytest.fixture(params=[False, True], ids=["own_stream", "default_stream"])
 def stream(request):
-    stream = Stream(default=request.param)
-    yield stream
-    stream.close()
+    with Stream(default=request.param) as stream:
+        yield stream
 
 
 def start(case, stream, source, target):
@@ -95,6 +61,7 @@ def test_a_list_waits_for_the_stream(stream):
     messages.check()
 
 
+@pytest.mark.gpu
 def test_memory_and_a_stream_from_the_cuda_runtime():
     cupy = pytest.importorskip("cupy", reason="CuPy is not installed")
     case = sample(BY_NAME["AES-256-GCM"], SIZE + 5, encrypt=False)

@@ -40,6 +40,16 @@ def test_keys_and_data_on_the_device(cipher, encrypt):
 
 
 @each_cipher(ONE_OF_EACH_KIND)
+@both_directions
+@pytest.mark.parametrize(("data", "keys"), [("device", "host"), ("host", "device")])
+def test_keys_and_data_on_different_sides(cipher, encrypt, data, keys):
+    sizes = [size % KIB for size in SIZES]
+    messages = keyed(evp.ours("gpu"), cipher, encrypt, [data], sizes)
+    assert messages.with_keys(INDICES, keys).run()["gpu_bytes"] == messages.size
+    messages.check()
+
+
+@each_cipher(ONE_OF_EACH_KIND)
 @pytest.mark.parametrize("backend", ["cpu", "gpu"])
 def test_more_keys_than_a_launch_holds_need_no_indices(cipher, backend):
     rng = random.Random(1)

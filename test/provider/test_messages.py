@@ -4,6 +4,7 @@ import ctypes
 
 import pytest
 
+from provider.child import in_child
 from provider.lists import List
 from provider.subjects import (
     ONE_OF_EACH_KIND,
@@ -126,6 +127,26 @@ def test_bad_tags_are_reported_by_index_and_their_output_zeroed(backend, kinds):
         messages.run()
     assert failure.value.reasons
     messages.check(forged)
+
+
+@pytest.mark.standin
+@pytest.mark.parametrize(
+    ("sizes", "encrypt", "kinds"),
+    [([4096], True, ["device"]), ([100], False, HOST), ([0, 17, 600], False, ["pinned"])],
+    ids=str,
+)
+def test_the_gpu_finishes_the_tags_even_of_one_message(sizes, encrypt, kinds):
+    names = in_child("kernels_of_a_gcm_list", sizes, encrypt, kinds, device="standin")
+    assert any("batch" in name for name in names), names
+
+
+@both_directions
+@pytest.mark.parametrize("kinds", [HOST, ("device",)], ids=str)
+@pytest.mark.parametrize("aad_size", [1025, CHUNK_SIZE // 40, 2 * CHUNK_SIZE])
+def test_aad_on_both_sides_of_what_a_launch_holds(encrypt, kinds, aad_size):
+    sizes = [100, 0, 4096]
+    messages = List(evp.ours("gpu"), GCM, sizes, encrypt, kinds, aad_size=aad_size)
+    run_and_check(messages, "gpu")
 
 
 @each_subject(ONE_OF_EACH_KIND)

@@ -1,6 +1,7 @@
 // Device and pinned memory. A device address is inaccessible, and stands for memory elsewhere.
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -13,6 +14,7 @@ namespace {
 
 constexpr size_t kDeviceMemory = size_t{8} << 30;
 constexpr uintptr_t kReservationUnit = uintptr_t{2} << 20;
+constexpr size_t kLargestInspected = size_t{1} << 20;
 const bool kRefusesToRegister = variable("STANDIN_NO_REGISTER", 0) != 0;
 
 struct Allocation {
@@ -26,6 +28,7 @@ struct Allocation {
   bool is_from_map() const { return owner != nullptr && reservation == nullptr; }
 };
 
+std::atomic<uint64_t> unwiped_frees{0};
 std::mutex allocations_mutex;
 auto& allocations = *new std::map<uintptr_t, Allocation>;
 
@@ -49,7 +52,12 @@ Allocation remove(uintptr_t address) {
   if (!node) {
     misuse("freeing what was never allocated");
   }
-  return node.mapped();
+  const Allocation& freed = node.mapped();
+  if (freed.size <= kLargestInspected &&
+      std::any_of(freed.contents, freed.contents + freed.size, std::identity())) {
+    ++unwiped_frees;
+  }
+  return freed;
 }
 
 uint8_t* within(const Allocation& allocation, uintptr_t address, size_t size) {
@@ -131,6 +139,8 @@ uint8_t* reach_device(const void* address, size_t size, CUcontext context) {
 }  // namespace standin
 
 using standin::pointer;
+
+uint64_t standin_unwiped_frees() { return standin::unwiped_frees; }
 
 CUresult cuMemAlloc(CUdeviceptr* dptr, size_t bytesize) {
   STANDIN_ENTER(enter_context)

@@ -17,8 +17,8 @@
 //   STANDIN_NO_REGISTER=1    cuMemHostRegister() is not supported
 //   STANDIN_STUB=1           cuInit() fails as that of the toolkit's stub library does
 //   STANDIN_WRONG_DEVICE=N   every cipher kernel on that device gets a byte wrong
-//   STANDIN_WRONG_KERNEL=N   so does the Nth kernel, counting from 0; one that is no cipher is
-//   skipped STANDIN_WRONG_PIECE=N    which of the launch's pieces has that byte (default 0)
+//   STANDIN_WRONG_KERNEL=N   so does the Nth kernel, from 0; one that is no cipher is skipped
+//   STANDIN_WRONG_PIECE=N    which of the launch's pieces has that byte (default 0)
 //   STANDIN_CLMAD=0          the kernels that need the clmad instruction are missing
 //
 // The known-answer test launches some kernels before any of the caller's: count them with
@@ -37,6 +37,10 @@ uint64_t standin_launches_on(int device);
 // Kernels are numbered from 0. The name is null past the last.
 const char* standin_kernel_name(size_t index);
 uint64_t standin_launches_of(size_t index);
+
+// How many device and pinned buffers of up to 1 MiB were given back with anything but zeros in
+// them.
+uint64_t standin_unwiped_frees();
 
 // The `nth` from now, counting from 1 and leaving out background wipes. Zero cancels.
 void standin_fail_call(uint64_t nth);
