@@ -20,8 +20,16 @@ def test_example(name, last_line, tmp_path):
     assert read_stats(stats)[0]["gpu_bytes"] >= 1024 * 1024
 
 
-def test_device_memory_example_says_why_there_is_no_gpu():
-    result = run([paths.BUILD / "example_device_memory"], environment("cpu"), check=False)
+def test_batch_example(tmp_path):
+    stats = tmp_path / "stats.jsonl"
+    result = run([paths.BUILD / "example_batch"], environment(stats=stats))
+    assert result.stdout == b"page 7 of 256 failed authentication and was zeroed\n"
+    assert read_stats(stats)[0]["gpu_launches"] == 2
+
+
+@pytest.mark.parametrize("name", ["example_device_memory", "example_batch"])
+def test_examples_that_need_a_gpu_say_why_there_is_none(name):
+    result = run([paths.BUILD / name], environment("cpu"), check=False)
     assert result.returncode == 1
     assert b"backend" in result.stderr
 
