@@ -77,23 +77,28 @@ struct BitslicedAes {
   static constexpr uint32_t kStepBytes = kRows * kBlockRowBytes;
   // Eight copies of an integer multiplication would overflow the instruction cache.
   static constexpr bool kUnrollsOutput = !Run::kHashes || With == Multiplier::clmad;
-  static constexpr Traits kTraits = {
-      .example = Run::kOperation, .constant_time = true, .needs_clmad = With == Multiplier::clmad};
+  static constexpr Traits kTraits = {.example = Run::kOperation, .constant_time = true};
+  static constexpr bool kNeedsClmad = With == Multiplier::clmad;
   static constexpr Shape kShape = {
       .row_bytes = kBlockRowBytes, .rows_at_once = kRows, .warp_shared_bytes = SlicedKeys::kBytes};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     SlicedKeys keys(launch, thread);
     for_each_run<kBlockRowBytes, kRows>(launch, thread, [&](uint32_t index, Range range) {
-      const Piece piece = piece_at(launch, index);
-      keys.use_key(piece.key_offset);
-      Run run(launch, piece);
-      GPUCRYPT_NO_UNROLL
-      for (uint32_t begin = range.begin; begin < range.end; begin += kStepBytes) {
-        crypt_rows(thread, keys, run, piece, {begin, lesser(begin + kStepBytes, range.end)});
-      }
-      run.finish(thread, index, range);
+      crypt_run(launch, thread, keys, index, range);
     });
+  }
+
+  static GPUCRYPT_INLINE void crypt_run(const Launch& launch, const Thread& thread,
+                                        SlicedKeys& keys, uint32_t index, Range range) {
+    const Piece piece = piece_at(launch, index);
+    keys.use_key(piece.key_offset);
+    Run run(launch, piece);
+    GPUCRYPT_NO_UNROLL
+    for (uint32_t begin = range.begin; begin < range.end; begin += kStepBytes) {
+      crypt_rows(thread, keys, run, piece, {begin, lesser(begin + kStepBytes, range.end)});
+    }
+    run.finish(thread, index, range);
   }
 
   // Up to eight rows. Whole, aligned ones get their loads and stores unrolled.

@@ -77,7 +77,7 @@ class ModeRun {
 
   const Launch& launch_;
   const Piece& piece_;
-  std::conditional_t<kHashes, WarpHash<With>, NoHash> hash_;
+  std::conditional_t<kHashes, LaneHash<With>, NoHash> hash_;
 };
 
 // A serial mode gives each piece to one thread. with_key(key) returns a function that encrypts a

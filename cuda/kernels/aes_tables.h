@@ -59,9 +59,9 @@ class BankedTables {
   const uint8_t* first_entry_;  // in this lane's bank
 };
 
-GPUCRYPT_INLINE aes::RoundKeys load_round_keys(const Launch& launch, const ExpandedKey* key) {
+GPUCRYPT_INLINE aes::RoundKeys load_round_keys(Operation operation, const ExpandedKey* key) {
   aes::RoundKeys keys;
-  keys.rounds = launch.operation.aes_rounds();
+  keys.rounds = operation.aes_rounds();
   GPUCRYPT_UNROLL_ON_DEVICE
   for (int place = 0; place <= aes::kMostRounds; ++place) {
     keys.round[place] = load_aligned(key->words + ptrdiff_t{4} * keys.round_at(place));
@@ -116,31 +116,36 @@ struct TableAes {
   using Run = ModeRun<TheMode, Encrypt, With>;
   static constexpr bool kForward = Run::kOperation.runs_forward();
   static constexpr bool kCounts = Run::kOperation.uses_counter();
-  static constexpr Traits kTraits = {.example = Run::kOperation,
-                                     .needs_clmad = With == Multiplier::clmad};
+  static constexpr Traits kTraits = {.example = Run::kOperation};
+  static constexpr bool kNeedsClmad = With == Multiplier::clmad;
   static constexpr Shape kShape = {
       .row_bytes = kBlockRowBytes, .block_shared_bytes = BankedTables::kBytes, .fewest_warps = 16};
 
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, kForward);
     for_each_run<kBlockRowBytes>(launch, thread, [&](uint32_t index, Range range) {
-      const Piece piece = piece_at(launch, index);
-      const aes::RoundKeys keys = load_round_keys(launch, key_at(launch, piece.key_offset));
-      Run run(launch, piece);
-      if constexpr (kCounts) {
-        CounterStream<Run::kChaining> stream(tables, keys, piece.iv,
-                                             range.begin + thread.lane() * 16);
-        map_blocks(thread, piece, range, [&](uint32_t offset, const Block& block, auto input) {
-          return run.after(offset, block, input, stream.encrypt(offset));
-        });
-      } else {
-        map_blocks(thread, piece, range, [&](uint32_t offset, const Block& block, auto input) {
-          return run.after(offset, block, input,
-                           aes::crypt<kForward>(tables, keys, run.before(offset, block, input)));
-        });
-      }
-      run.finish(thread, index, range);
+      crypt_run(launch, thread, tables, index, range);
     });
+  }
+
+  static GPUCRYPT_INLINE void crypt_run(const Launch& launch, const Thread& thread,
+                                        const BankedTables& tables, uint32_t index, Range range) {
+    const Piece piece = piece_at(launch, index);
+    const aes::RoundKeys keys = load_round_keys(launch.operation, key_at(launch, piece.key_offset));
+    Run run(launch, piece);
+    if constexpr (kCounts) {
+      CounterStream<Run::kChaining> stream(tables, keys, piece.iv,
+                                           range.begin + thread.lane() * 16);
+      map_blocks(thread, piece, range, [&](uint32_t offset, const Block& block, auto input) {
+        return run.after(offset, block, input, stream.encrypt(offset));
+      });
+    } else {
+      map_blocks(thread, piece, range, [&](uint32_t offset, const Block& block, auto input) {
+        return run.after(offset, block, input,
+                         aes::crypt<kForward>(tables, keys, run.before(offset, block, input)));
+      });
+    }
+    run.finish(thread, index, range);
   }
 };
 
@@ -154,7 +159,7 @@ struct SerialTableAes {
   static GPUCRYPT_INLINE void run(const Launch& launch, const Thread& thread) {
     const BankedTables tables(thread, true);
     run_serial_mode<TheMode>(launch, thread, [&](const ExpandedKey* key) {
-      return [&tables, keys = load_round_keys(launch, key)](const Block& block) {
+      return [&tables, keys = load_round_keys(launch.operation, key)](const Block& block) {
         return aes::crypt<true>(tables, keys, block);
       };
     });

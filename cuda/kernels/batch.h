@@ -42,6 +42,12 @@ struct Batch {
   Operation operation;
 };
 
+// A batch that one kernel runs alone, with 2^group_bits lanes for each message.
+struct ShortBatch {
+  Batch batch;
+  uint32_t group_bits;
+};
+
 constexpr uint32_t kMostBatchMessages = uint32_t{1} << 30;
 constexpr uint32_t kMostBatchKeys = uint32_t{1} << 22;
 static_assert(uint64_t{kMostBatchKeys} * sizeof(ExpandedKey) <= UINT32_MAX, "Piece::key_offset");

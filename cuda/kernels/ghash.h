@@ -1,6 +1,7 @@
 // GHASH by a warp. The hash is the sum of block * H^(distance from the end), where the last block's
 // distance is 1. Each lane sums every 32nd block by Horner's rule in H^32, and then makes up the
-// distance that remains, so no lane waits for another until they add up their sums.
+// distance that remains, so no lane waits for another until they add up their sums. A smaller
+// group of lanes does the same with its own size in place of 32.
 #pragma once
 
 #include "ciphers/gf128.h"
@@ -11,23 +12,29 @@ namespace gpucrypt::kernels {
 using gf128::Multiplier;
 
 template <Multiplier With>
-class WarpHash {
+class LaneHash {
  public:
-  GPUCRYPT_INLINE explicit WarpHash(const ExpandedKey* key)
-      : powers_(&key->powers), row_power_(load_aligned(&powers_->of[5])) {}
+  GPUCRYPT_INLINE explicit LaneHash(const ExpandedKey* key, uint32_t group_bits = kWarpBits)
+      : powers_(&key->powers), row_power_(load_aligned(&powers_->of[group_bits])) {}
 
   // The lane's block of the next row.
   GPUCRYPT_INLINE void add(const Block& block) {
     sum_ = row_power_.times(sum_) ^ gf128::convert(block);
   }
 
-  // What the blocks of a range add to the hash of a message that goes on for `blocks_after` more.
+  // What the lane adds to the hash of a message that goes on for `blocks_after` past its last
+  // block.
+  GPUCRYPT_INLINE gf128::Element share(uint32_t blocks_after) const {
+    return gf128::advance<With>(sum_, *global(powers_), blocks_after + 1);
+  }
+
+  // The same for all the blocks of a range, which the whole warp has hashed.
   GPUCRYPT_INLINE gf128::Element finish(const Thread& thread, Range range,
                                         uint32_t blocks_after) const {
     const uint32_t blocks = divide_up(range.end - range.begin, sizeof(Block));
-    const uint32_t distance = (blocks - 1 - thread.lane()) % kWarpSize + 1;
-    return thread.xor_over_warp(gf128::advance<With>(
-        sum_, *global(powers_), thread.lane() < blocks ? distance + blocks_after : 0));
+    const uint32_t after_in_range = (blocks - 1 - thread.lane()) % kWarpSize;
+    return thread.xor_over_warp(thread.lane() < blocks ? share(after_in_range + blocks_after)
+                                                       : gf128::Element{});
   }
 
  private:

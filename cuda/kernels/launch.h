@@ -8,7 +8,8 @@
 
 namespace gpucrypt::kernels {
 
-constexpr uint32_t kWarpSize = 32;
+constexpr uint32_t kWarpBits = 5;
+constexpr uint32_t kWarpSize = 1 << kWarpBits;
 constexpr uint32_t kMaxThreadsPerBlock = 512;
 // Kernels count a piece's bytes in 31 bits, and step a little past its end.
 constexpr uint32_t kLongestPiece = uint32_t{1} << 30;
@@ -75,7 +76,6 @@ struct Traits {
   Operation example;
   bool constant_time = false;
   bool needs_alignment = false;  // every input and output at a multiple of 8
-  bool needs_clmad = false;
 };
 
 }  // namespace gpucrypt::kernels

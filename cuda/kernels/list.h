@@ -6,11 +6,13 @@
 #include "cuda/kernels/des.h"
 #include "cuda/kernels/keys.h"
 #include "cuda/kernels/messages.h"
+#include "cuda/kernels/short_messages.h"
 
 // Only in machine code for sm_80 and later, from nvcc 13.3 or later.
-#define GPUCRYPT_CLMAD_KERNELS(X)                                       \
-  X(aes_tables_gcm_clmad, TableAes<Mode::gcm, true, Multiplier::clmad>) \
-  X(aes_bitsliced_gcm_clmad, BitslicedAes<Mode::gcm, true, Multiplier::clmad>)
+#define GPUCRYPT_CLMAD_KERNELS(X)                                              \
+  X(aes_tables_gcm_clmad, TableAes<Mode::gcm, true, Multiplier::clmad>)        \
+  X(aes_bitsliced_gcm_clmad, BitslicedAes<Mode::gcm, true, Multiplier::clmad>) \
+  X(short_batch_clmad, ShortMessages<Multiplier::clmad>)
 
 // Of those that can serve a launch, the first is the fastest.
 #define GPUCRYPT_PORTABLE_KERNELS(X)                           \

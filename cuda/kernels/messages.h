@@ -1,4 +1,4 @@
-// Whole GCM messages take three kernels. The two here have a thread for each message:
+// Whole GCM messages of any length take three kernels. The two here have a thread for each message:
 //
 //   PlanBatch     checks each message, and makes the launch table in the workspace
 //   (GCM)         ciphers and hashes the data, as for any launch
@@ -62,26 +62,41 @@ GPUCRYPT_INLINE Message read_message(const Batch& batch, uint32_t i) {
 }
 
 // GHASH of a few bytes, by one thread.
+template <Multiplier With = Multiplier::integer>
 GPUCRYPT_INLINE gf128::Element hash_bytes(const gf128::Powers& powers, const uint8_t* bytes,
                                           uint32_t size) {
   gf128::Element hash{};
   GPUCRYPT_NO_UNROLL
   for (uint32_t offset = 0; offset < size; offset += 16) {
-    hash = gf128::multiply(hash ^ gf128::convert(load_block(bytes, size, offset)), powers.of[0]);
+    hash =
+        gf128::multiply<With>(hash ^ gf128::convert(load_block(bytes, size, offset)), powers.of[0]);
   }
   return hash;
 }
 
 // The standard's J0: the counter that masks the tag. The data's counters follow it.
+template <Multiplier With = Multiplier::integer>
 GPUCRYPT_INLINE Block tag_counter(const Batch& batch, uint32_t i, const ExpandedKey* key) {
   const uint8_t* iv = batch.ivs + size_t{i} * batch.iv_length;
   if (batch.iv_length == 12) {
     return advance_counter(load_block(iv, 12, 0), 1, Chaining::counter32);
   }
   const gf128::Powers& powers = *global(&key->powers);
-  return gf128::convert(gf128::multiply(
-      hash_bytes(powers, iv, batch.iv_length) ^ gf128::lengths_block(0, batch.iv_length),
+  return gf128::convert(gf128::multiply<With>(
+      hash_bytes<With>(powers, iv, batch.iv_length) ^ gf128::lengths_block(0, batch.iv_length),
       powers.of[0]));
+}
+
+GPUCRYPT_INLINE Status write_or_check_tag(const Batch& batch, uint32_t i, const Block& tag) {
+  uint8_t* place = batch.tags + size_t{i} * batch.tag_length;
+  if (batch.operation.encrypt) {
+    store_block(place, {0, batch.tag_length}, 0, tag);
+    return Status::ok;
+  }
+  const AnyBlocks given = {place, batch.tag_length};
+  const Block wrong = given.at(0) ^ given.trim(tag, 0);
+  const uint32_t any_wrong = wrong.word[0] | wrong.word[1] | wrong.word[2] | wrong.word[3];
+  return any_wrong == 0 ? Status::ok : Status::bad_tag;
 }
 
 struct PlanBatch {
@@ -153,7 +168,7 @@ struct FinishBatch {
       Message message = read_message(batch, i);
       const gf128::Element aad_hash = hash_aad(batch, thread, i, message);
       if (message.status == Status::ok) {
-        message.status = write_or_check(batch, i, make_tag(batch, i, message, aad_hash));
+        message.status = write_or_check_tag(batch, i, make_tag(batch, i, message, aad_hash));
       }
       if (i < batch.count) {
         *global(batch.statuses + i) = int32_t(message.status);
@@ -185,7 +200,7 @@ struct FinishBatch {
                         message.aad_length);
     }
     help_each(batch, thread, i, is_long, [&](const Message& other, bool is_own) {
-      WarpHash<Multiplier::integer> sum(batch.keys + other.key_index);
+      LaneHash<Multiplier::integer> sum(batch.keys + other.key_index);
       GPUCRYPT_NO_UNROLL
       for (uint32_t at = thread.lane() * 16; at < other.aad_length; at += kBlockRowBytes) {
         sum.add(load_block(other.aad, other.aad_length, at));
@@ -220,18 +235,6 @@ struct FinishBatch {
     return gf128::convert(gf128::multiply(hash, powers.of[0])) ^
            aes::encrypt_block(*global(&key->words), batch.operation.aes_rounds(),
                               tag_counter(batch, i, key));
-  }
-
-  static GPUCRYPT_INLINE Status write_or_check(const Batch& batch, uint32_t i, const Block& tag) {
-    uint8_t* place = batch.tags + size_t{i} * batch.tag_length;
-    if (batch.operation.encrypt) {
-      store_block(place, {0, batch.tag_length}, 0, tag);
-      return Status::ok;
-    }
-    const AnyBlocks given = {place, batch.tag_length};
-    const Block wrong = given.at(0) ^ given.trim(tag, 0);
-    const uint32_t any_wrong = wrong.word[0] | wrong.word[1] | wrong.word[2] | wrong.word[3];
-    return any_wrong == 0 ? Status::ok : Status::bad_tag;
   }
 };
 

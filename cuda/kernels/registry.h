@@ -18,9 +18,8 @@ struct KernelInfo {
   Kernel id;
   const char* name;
   Shape shape;
+  bool needs_clmad;
   std::optional<Traits> traits;  // of a cipher kernel
-
-  constexpr bool needs_clmad() const { return traits && traits->needs_clmad; }
 
   constexpr bool serves(Operation operation) const {
     if (!traits || traits->example.is_des() != operation.is_des()) {
@@ -36,10 +35,11 @@ struct KernelInfo {
 
 template <class Implementation>
 constexpr KernelInfo describe_kernel(Kernel id, const char* name) {
+  constexpr bool kNeedsClmad = requires { requires Implementation::kNeedsClmad; };
   if constexpr (std::is_same_v<typename Implementation::Parameter, Launch>) {
-    return {id, name, Implementation::kShape, Implementation::kTraits};
+    return {id, name, Implementation::kShape, kNeedsClmad, Implementation::kTraits};
   } else {
-    return {id, name, Implementation::kShape, std::nullopt};
+    return {id, name, Implementation::kShape, kNeedsClmad, std::nullopt};
   }
 }
 
@@ -60,7 +60,7 @@ constexpr const KernelInfo& choose_kernel(Operation operation, Conditions condit
   for (const KernelInfo& kernel : kKernels) {
     if (kernel.serves(operation) && (kernel.traits->constant_time || !conditions.constant_time) &&
         (conditions.aligned || !kernel.traits->needs_alignment) &&
-        (conditions.has_clmad || !kernel.traits->needs_clmad)) {
+        (conditions.has_clmad || !kernel.needs_clmad)) {
       return kernel;
     }
   }

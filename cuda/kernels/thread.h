@@ -16,6 +16,15 @@ constexpr uint32_t divide_up(uint32_t count, uint32_t unit) {
   return count / unit + (count % unit != 0 ? 1 : 0);
 }
 
+// Neighbouring lanes of a warp that work together, 2^bits of them, as one of them sees it.
+struct Group {
+  uint32_t bits;
+  uint32_t lane;  // within the group
+
+  constexpr uint32_t size() const { return 1U << bits; }
+  constexpr uint32_t wrap(uint32_t position) const { return position & (size() - 1); }
+};
+
 struct Thread {
   uint32_t index;  // in its block
   uint32_t block;
@@ -60,20 +69,27 @@ struct Thread {
     sync_warp();
   }
 
-  // Gives each lane the XOR of all their values.
-  GPUCRYPT_INLINE Block xor_over_warp(Block value) const {
-    GPUCRYPT_UNROLL_ON_DEVICE
-    for (uint32_t& word : value.word) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-      word = __reduce_xor_sync(~0U, word);
-#else
+  // Gives each lane the XOR of its group's values. The whole warp must call it.
+  GPUCRYPT_INLINE Block xor_over_group(Block value, Group group) const {
+    for (uint32_t distance = group.size() / 2; distance > 0; distance /= 2) {
       GPUCRYPT_UNROLL_ON_DEVICE
-      for (uint32_t distance = kWarpSize / 2; distance > 0; distance /= 2) {
+      for (uint32_t& word : value.word) {
         word ^= shuffle(word, lane() ^ distance);
       }
-#endif
     }
     return value;
+  }
+
+  GPUCRYPT_INLINE Block xor_over_warp(Block value) const {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    GPUCRYPT_UNROLL
+    for (uint32_t& word : value.word) {
+      word = __reduce_xor_sync(~0U, word);
+    }
+    return value;
+#else
+    return xor_over_group(value, {kWarpBits, lane()});
+#endif
   }
 };
 
@@ -89,20 +105,13 @@ GPUCRYPT_INLINE const ExpandedKey* key_at(const Launch& launch, uint32_t offset)
 // No key lies here, since keys are aligned.
 constexpr uint32_t kNoKeyOffset = ~0U;
 
-// A run is the part of a piece that falls among a warp's rows. Calls visit(piece's index, range of
-// bytes) for each.
-template <uint32_t RowBytes, uint32_t RowsAtOnce = 1, class Visit>
-GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Visit visit) {
-  const Totals totals =
-      launch.totals != nullptr ? *global(launch.totals) : Totals{launch.piece_count, launch.rows};
-  const uint32_t unit = rows_in_a_share(totals, RowsAtOnce);
-  const Range share = thread.share_of_warp(divide_up(totals.rows, unit));
-  if (share.begin == share.end) {
-    return;
-  }
-  const Range rows = {share.begin * unit, lesser(share.end * unit, totals.rows)};
+// A run is the part of a piece that falls among some of a launch's rows. Calls visit(piece's index,
+// range of bytes) for each.
+template <uint32_t RowBytes, class Visit>
+GPUCRYPT_INLINE void for_each_run_among(const Launch& launch, uint32_t pieces, Range rows,
+                                        Visit visit) {
   uint32_t index = 0;
-  for (uint32_t past = totals.pieces; past - index > 1;) {
+  for (uint32_t past = pieces; past - index > 1;) {
     const uint32_t middle = (index + past) / 2;
     if (piece_at(launch, middle).first_row <= rows.begin) {
       index = middle;
@@ -110,7 +119,7 @@ GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Vi
       past = middle;
     }
   }
-  for (uint32_t row = rows.begin; row < rows.end && index < totals.pieces; ++index) {
+  for (uint32_t row = rows.begin; row < rows.end && index < pieces; ++index) {
     const Piece& piece = piece_at(launch, index);
     const uint32_t begin = (row - piece.first_row) * RowBytes;
     const uint64_t limit = uint64_t{rows.end - piece.first_row} * RowBytes;
@@ -120,6 +129,19 @@ GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Vi
       row += divide_up(end - begin, RowBytes);
       visit(index, Range{begin, end});
     }
+  }
+}
+
+// The same among the warp's equal share of the rows.
+template <uint32_t RowBytes, uint32_t RowsAtOnce = 1, class Visit>
+GPUCRYPT_INLINE void for_each_run(const Launch& launch, const Thread& thread, Visit visit) {
+  const Totals totals =
+      launch.totals != nullptr ? *global(launch.totals) : Totals{launch.piece_count, launch.rows};
+  const uint32_t unit = rows_in_a_share(totals, RowsAtOnce);
+  const Range share = thread.share_of_warp(divide_up(totals.rows, unit));
+  if (share.begin != share.end) {
+    for_each_run_among<RowBytes>(
+        launch, totals.pieces, {share.begin * unit, lesser(share.end * unit, totals.rows)}, visit);
   }
 }
 

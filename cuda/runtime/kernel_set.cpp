@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "cuda/kernels/registry.h"
 
@@ -16,6 +17,12 @@ using kernels::kWarpSize;
 
 // Up to here one block plans a batch sooner than the host could queue a memset for several.
 constexpr uint32_t kMostMessagesInOneBlock = 2048;
+// Bytes of data and AAD. One warp takes longer over more than three kernels take to share it out.
+constexpr uint64_t kLongestShortMessage = 16 << 10;
+// Fewer lanes than four would waste most of each access to memory.
+constexpr uint32_t kFewestGroupBits = 2;
+// A message's fixed costs are small beside so many blocks for each lane.
+constexpr uint32_t kBytesForALane = 32 * sizeof(Block);
 
 }  // namespace
 
@@ -41,6 +48,11 @@ void KernelSet::launch(const kernels::Launch& launch, LaunchHints hints, CUstrea
 }
 
 void KernelSet::launch(const kernels::Batch& batch, bool constant_time, CUstream stream) const {
+  if (uses_clmad_ && !constant_time &&
+      uint64_t{batch.max_length} + batch.max_aad_length <= kLongestShortMessage) {
+    launch(kernels::ShortBatch{batch, group_bits_for(batch)}, stream);
+    return;
+  }
   const kernels::Workspace workspace = {batch.workspace, batch.count};
   const uint32_t rows_of_messages = divide_up(batch.count, kWarpSize);
 
@@ -70,6 +82,21 @@ void KernelSet::launch(const kernels::Batch& batch, bool constant_time, CUstream
   enqueue(Kernel::finish_batch, grid_for(Kernel::finish_batch, rows_of_messages), batch, stream);
 }
 
+void KernelSet::launch(const kernels::ShortBatch& work, CUstream stream) const {
+  const uint32_t shares = divide_up(work.batch.count, kWarpSize >> work.group_bits);
+  enqueue(Kernel::short_batch_clmad, grid_for(Kernel::short_batch_clmad, shares), work, stream);
+}
+
+// Small groups spend least on each message. Larger ones fill the GPU with fewer messages, and wait
+// less for the longest in their warp.
+uint32_t KernelSet::group_bits_for(const kernels::Batch& batch) const {
+  const Function& function = functions_[size_t(Kernel::short_batch_clmad)];
+  const uint32_t threads = function.resident_blocks * function.most_warps * kWarpSize;
+  const uint32_t lanes =
+      std::max((batch.max_length + batch.max_aad_length) / kBytesForALane, threads / batch.count);
+  return std::clamp<uint32_t>(std::bit_width(lanes / 2), kFewestGroupBits, kernels::kWarpBits);
+}
+
 void KernelSet::expand_keys(const kernels::KeyExpansion& keys, CUstream stream) const {
   enqueue(Kernel::expand_keys, grid_for(Kernel::expand_keys, divide_up(keys.count, kWarpSize)),
           keys, stream);
@@ -90,7 +117,7 @@ KernelSet::Function KernelSet::prepare(const kernels::KernelInfo& kernel, unsign
   const kernels::Shape& shape = kernel.shape;
   Function function = {nullptr, shape, 0, 0};
   const CUresult found = driver().cuModuleGetFunction(&function.handle, module_.get(), kernel.name);
-  if (found == CUDA_ERROR_NOT_FOUND && kernel.needs_clmad()) {
+  if (found == CUDA_ERROR_NOT_FOUND && kernel.needs_clmad) {
     avoid_clmad();
     return function;
   }

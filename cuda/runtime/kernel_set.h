@@ -29,6 +29,8 @@ class KernelSet {
 
   void launch(const kernels::Launch& launch, LaunchHints hints, CUstream stream) const;
   void launch(const kernels::Batch& batch, bool constant_time, CUstream stream) const;
+  // Only if uses_clmad(). The call above picks this for the batches that gain by it.
+  void launch(const kernels::ShortBatch& work, CUstream stream) const;
   void expand_keys(const kernels::KeyExpansion& keys, CUstream stream) const;
 
   // Whether GCM multiplies with the clmad instruction. The self-test may rule that out.
@@ -56,6 +58,7 @@ class KernelSet {
   };
 
   Function prepare(const kernels::KernelInfo& kernel, unsigned block_size);
+  uint32_t group_bits_for(const kernels::Batch& batch) const;
   Grid grid_for(kernels::Kernel kernel, uint32_t shares) const;
   template <class Parameter>
   void enqueue(kernels::Kernel kernel, Grid grid, Parameter parameter, CUstream stream) const;

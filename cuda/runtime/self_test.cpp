@@ -202,7 +202,7 @@ void add_key_expansions(Trial& trial) {
 
 // Messages with long AAD, with short AAD, and with no data, then two that can't run. Decryption
 // gets IVs that must be hashed, and a forged tag on the second message.
-void add_batch(Trial& trial, const CipherSpec& cipher, bool encrypt) {
+kernels::Batch lay_out_batch(Trial& trial, const CipherSpec& cipher, bool encrypt) {
   constexpr size_t kCount = 5;
   constexpr size_t kFit = 3;
   constexpr uint32_t kLongest = 2000;
@@ -236,45 +236,57 @@ void add_batch(Trial& trial, const CipherSpec& cipher, bool encrypt) {
   const auto column = [&](const auto& pointers) {
     return kernels::Column{nullptr, 0, 0, trial.input<uint64_t>(bytes_of(pointers))};
   };
-  const kernels::Batch batch = {
-      .count = kCount,
-      .in = column(ins),
-      .out = column(outs),
-      .lengths = trial.input<uint64_t>(bytes_of(kLengths)),
-      .max_length = kLongest,
-      .aad = column(aads),
-      .aad_lengths = trial.input<uint64_t>(bytes_of(kAadLengths)),
-      .max_aad_length = kLongest,
-      .ivs = trial.input(ivs),
-      .iv_length = uint32_t(iv.size()),
-      .tags = encrypt ? trial.output(tags) : trial.input(tags),
-      .tag_length = kTagLength,
-      .key_indices = trial.input<uint32_t>(bytes_of(kKeyIndices)),
-      .statuses = trial.output<int32_t>(bytes_of(statuses)),
-      .workspace = trial.scratch(kernels::Workspace::size(kCount)),
-      .keys = trial.input<ExpandedKey>(bytes_of(expanded_key(cipher, encrypt))),
-      .key_count = 1,
-      .operation = cipher.operation(encrypt)};
-  trial.add(
-      std::string("a batch of ") + cipher.name,
-      [batch](const KernelSet& kernels, CUstream stream) { kernels.launch(batch, true, stream); });
+  return {.count = kCount,
+          .in = column(ins),
+          .out = column(outs),
+          .lengths = trial.input<uint64_t>(bytes_of(kLengths)),
+          .max_length = kLongest,
+          .aad = column(aads),
+          .aad_lengths = trial.input<uint64_t>(bytes_of(kAadLengths)),
+          .max_aad_length = kLongest,
+          .ivs = trial.input(ivs),
+          .iv_length = uint32_t(iv.size()),
+          .tags = encrypt ? trial.output(tags) : trial.input(tags),
+          .tag_length = kTagLength,
+          .key_indices = trial.input<uint32_t>(bytes_of(kKeyIndices)),
+          .statuses = trial.output<int32_t>(bytes_of(statuses)),
+          .workspace = trial.scratch(kernels::Workspace::size(kCount)),
+          .keys = trial.input<ExpandedKey>(bytes_of(expanded_key(cipher, encrypt))),
+          .key_count = 1,
+          .operation = cipher.operation(encrypt)};
+}
+
+void add_batches(Trial& trial, bool with_clmad) {
+  bool encrypt = true;
+  uint32_t group_bits = kernels::kWarpBits;
+  for (const CipherSpec& cipher : kCiphers) {
+    if (!cipher.operation(encrypt).is_authenticated()) {
+      continue;
+    }
+    const kernels::Batch batch = lay_out_batch(trial, cipher, encrypt);
+    trial.add(std::string("a batch of ") + cipher.name,
+              [batch](const KernelSet& kernels, CUstream stream) {
+                kernels.launch(batch, true, stream);
+              });
+    if (with_clmad) {
+      const kernels::ShortBatch work = {lay_out_batch(trial, cipher, encrypt), group_bits--};
+      trial.add(
+          std::string("a short batch of ") + cipher.name,
+          [work](const KernelSet& kernels, CUstream stream) { kernels.launch(work, stream); });
+    }
+    encrypt = !encrypt;
+  }
 }
 
 std::string find_wrong_case(const KernelSet& kernels, const Stream& stream, const Buffer& memory) {
   Trial trial(memory.data());
   for (const KernelInfo& kernel : kernels::kKernels) {
-    if (kernels.uses_clmad() || !kernel.needs_clmad()) {
+    if (kernels.uses_clmad() || !kernel.needs_clmad) {
       add_ciphers(trial, kernel);
     }
   }
   add_key_expansions(trial);
-  bool encrypt = true;
-  for (const CipherSpec& cipher : kCiphers) {
-    if (cipher.operation(encrypt).is_authenticated()) {
-      add_batch(trial, cipher, encrypt);
-      encrypt = !encrypt;
-    }
-  }
+  add_batches(trial, kernels.uses_clmad());
   return trial.run(kernels, stream);
 }
 

@@ -11,7 +11,7 @@
 #include "test/standin/state.h"
 
 namespace gpucrypt::kernels {
-using AnyParameter = std::variant<Launch, KeyExpansion, Batch>;
+using AnyParameter = std::variant<Launch, KeyExpansion, Batch, ShortBatch>;
 }  // namespace gpucrypt::kernels
 
 struct CUmod_st {};
