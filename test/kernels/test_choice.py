@@ -1,0 +1,29 @@
+"""Which kernel a launch gets."""
+
+import pytest
+
+from kernels.running import in_child
+
+pytestmark = pytest.mark.standin
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "constant_time", "technique"),
+    [
+        ("device", "device", "off", "tables"),
+        ("device", "device", "on", "bitsliced"),
+        ("host", "host", "off", "bitsliced"),
+        ("pinned", "device", "off", "bitsliced"),
+        ("device", "pinned", "off", "bitsliced"),
+    ],
+)
+def test_only_data_that_stays_on_the_device_gets_tables(source, target, constant_time, technique):
+    result = in_child("AES-256-CTR", source, target, constant_time=constant_time)
+    assert result == {"kernels": [f"aes_{technique}_ctr"]}
+
+
+@pytest.mark.parametrize(("has_clmad", "kernel"), [(1, "gcm_clmad"), (0, "gcm")])
+@pytest.mark.parametrize(("memory", "technique"), [("device", "tables"), ("host", "bitsliced")])
+def test_gcm_is_one_kernel_with_clmad_if_there_is_one(memory, technique, has_clmad, kernel):
+    result = in_child("AES-256-GCM", memory, memory, {"STANDIN_CLMAD": has_clmad})
+    assert result == {"kernels": [f"aes_{technique}_{kernel}"]}
