@@ -4,10 +4,9 @@
 // on return; test/cpu checks that the compiler spills none.
 #pragma once
 
-#include <cstring>
-
 #include "provider/cpu/aes_round_keys.h"
 #include "provider/cpu/backend_rows.h"
+#include "provider/cpu/block.h"
 #include "provider/cpu/ghash_vector.h"
 #include "provider/cpu/wiping.h"
 
@@ -394,23 +393,8 @@ class VectorAes {
     store_hash(state, hash);
   }
 
-  // From 1 to 16 bytes, followed by zeros. It reads nothing beyond them.
   static GPUCRYPT_INLINE __m128i load_padded(const uint8_t* data, size_t size) {
-    const auto read = [data]<class Word>(Word word, size_t at) {
-      std::memcpy(&word, data + at, sizeof(word));
-      return uint64_t{word};
-    };
-    uint64_t low = 0;
-    uint64_t high = 0;
-    if (size > 8) {
-      low = read(uint64_t{}, 0);
-      high = read(uint64_t{}, size - 8) >> 8 * (16 - size);
-    } else if (size >= 4) {
-      low = read(uint32_t{}, 0) | read(uint32_t{}, size - 4) << 8 * (size - 4);
-    } else {
-      low = data[0] | data[size / 2] << 8 * (size / 2) | data[size - 1] << 8 * (size - 1);
-    }
-    return _mm_set_epi64x(int64_t(high), int64_t(low));
+    return std::bit_cast<__m128i>(to_block({data, size}));
   }
 };
 

@@ -16,24 +16,30 @@ struct GcmLengths {
 
   // The last block that is hashed: both lengths in bits, big-endian.
   Block block() const {
-    return {{swap_bytes(uint32_t(aad >> 29)), swap_bytes(uint32_t(aad << 3)),
-             swap_bytes(uint32_t(data >> 29)), swap_bytes(uint32_t(data << 3))}};
+    return join_halves(__builtin_bswap64(aad << 3), __builtin_bswap64(data << 3));
   }
 };
+
+// For an IV of the usual size: the IV, and then `count` in 32 bits.
+inline Block gcm_usual_counter(const uint8_t* iv, uint32_t count) {
+  uint64_t first = 0;
+  uint32_t rest = 0;
+  std::memcpy(&first, iv, sizeof(first));
+  std::memcpy(&rest, iv + sizeof(first), sizeof(rest));
+  return join_halves(first, uint64_t{swap_bytes(count)} << 32 | rest);
+}
 
 // J0, the counter whose encryption masks the tag. The data's counters follow it.
 // `hash(block, bytes)` must take the bytes into the block, as GHASH does.
 template <class Hash>
 Block gcm_mask_counter(Bytes iv, Hash hash) {
-  Block counter{};
   if (iv.size() == kGcmUsualIvBytes) [[likely]] {
-    std::memcpy(&counter, iv.data(), kGcmUsualIvBytes);
-    counter.word[3] = swap_bytes(1);
-  } else {
-    const Block lengths = GcmLengths{0, iv.size()}.block();
-    hash(counter, iv);
-    hash(counter, bytes_of(lengths));
+    return gcm_usual_counter(iv.data(), 1);
   }
+  Block counter{};
+  const Block lengths = GcmLengths{0, iv.size()}.block();
+  hash(counter, iv);
+  hash(counter, bytes_of(lengths));
   return counter;
 }
 

@@ -29,8 +29,13 @@ void RunningGcm::start(Key& key, Bytes iv) {
     stage_ = Stage::all_in_stock;
     return;
   }
-  mask_counter_ = mask_counter(key, iv);
-  data_.start({advance_counter(mask_counter_, 1, Mode::gcm), {}});
+  if (iv.size() == kGcmUsualIvBytes) [[likely]] {
+    mask_counter_ = gcm_usual_counter(iv.data(), 1);
+    data_.start({gcm_usual_counter(iv.data(), 2), {}});
+  } else {
+    mask_counter_ = mask_counter(key, iv);
+    data_.start({advance_counter(mask_counter_, 1, Mode::gcm), {}});
+  }
   stage_ = Stage::aad;
 }
 
@@ -54,15 +59,12 @@ void RunningGcm::add_aad(Key& key, Bytes aad) {
   if (tail.size() != aad.size()) {
     key.hash(hash, aad.first(aad.size() - tail.size()));
   }
-  copy_short(tail, bytes_of(unhashed_aad_).data());
+  if (!tail.empty()) {
+    unhashed_aad_ = to_block(tail);
+  }
 }
 
-void RunningGcm::crypt_in_other_stage(Key& key, const uint8_t* in, uint8_t* out, size_t size) {
-  if (stage_ == Stage::aad) {
-    state(key);
-    data_.crypt(key, in, out, size);
-    return;
-  }
+void RunningGcm::crypt_in_stock(Key& key, const uint8_t* in, uint8_t* out, size_t size) {
   StockGcm& stock = *key.stock_gcm();
   if (stage_ == Stage::left_stock) {
     stock.resume(key.operation().encrypt, data_.state(key));
@@ -73,10 +75,7 @@ void RunningGcm::crypt_in_other_stage(Key& key, const uint8_t* in, uint8_t* out,
 
 State& RunningGcm::state(Key& key) {
   if (stage_ == Stage::aad) {
-    if (const size_t waiting = lengths_.aad % sizeof(Block); waiting != 0) {
-      key.hash(data_.state(key).hash, bytes_of(unhashed_aad_).first(waiting));
-    }
-    stage_ = Stage::data;
+    end_aad(key);
   } else if (is_in_stock()) {
     StockGcm& stock = *key.stock_gcm();
     if (stage_ == Stage::all_in_stock) {
@@ -94,7 +93,7 @@ void RunningGcm::make_tag(Key& key, Block& tag) {
     return;
   }
   key.encrypt_block(mask_counter_, tag);
-  Block& hash = state(key).hash;
+  Block& hash = (stage_ == Stage::data ? data_.state(key) : state(key)).hash;
   if (data_.used() != 0) {
     key.hash(hash, data_.unhashed());
   }

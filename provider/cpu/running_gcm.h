@@ -22,10 +22,13 @@ class RunningGcm {
   void add_aad(Key& key, Bytes aad);
   // The caller keeps the message within kGcmMaxDataBytes.
   void crypt(Key& key, const uint8_t* in, uint8_t* out, size_t size) {
+    if (stage_ == Stage::aad) {
+      end_aad(key);
+    }
     if (stage_ == Stage::data) [[likely]] {
       data_.crypt(key, in, out, size);
     } else {
-      crypt_in_other_stage(key, in, out, size);
+      crypt_in_stock(key, in, out, size);
     }
     lengths_.data += size;
   }
@@ -52,13 +55,19 @@ class RunningGcm {
   //                                                ^-------state()-------'
   enum class Stage : uint8_t { aad, data, all_in_stock, left_stock, back_in_stock };
 
-  void crypt_in_other_stage(Key& key, const uint8_t* in, uint8_t* out, size_t size);
+  void end_aad(Key& key) {
+    if (lengths_.aad % sizeof(Block) != 0) {
+      key.hash(data_.state(key).hash, bytes_of(unhashed_aad_));
+    }
+    stage_ = Stage::data;
+  }
+  void crypt_in_stock(Key& key, const uint8_t* in, uint8_t* out, size_t size);
 
   Stage stage_ = Stage::aad;
   GcmLengths lengths_;
   RunningMessage data_;
   Wiped<Block> mask_counter_{};
-  Wiped<Block> unhashed_aad_{};  // the last lengths_.aad % 16 bytes
+  Wiped<Block> unhashed_aad_{};  // the last lengths_.aad % 16 bytes, followed by zeros
 };
 
 }  // namespace gpucrypt::cpu

@@ -59,7 +59,7 @@ bool GcmContext::update_with_checks(uint8_t* out, size_t room, size_t* written, 
   return feed({out, room, written}, in) || loader().fail(PROV_R_CIPHER_OPERATION_FAILED);
 }
 
-bool GcmContext::one_shot(Output out, Bytes in) {
+bool GcmContext::one_shot(const Output& out, Bytes in) {
   if (out.room < in.size()) {
     return loader().fail(PROV_R_OUTPUT_BUFFER_TOO_SMALL);
   }
@@ -70,10 +70,10 @@ bool GcmContext::one_shot(Output out, Bytes in) {
   return true;
 }
 
-bool GcmContext::final(Output out) { return feed(out, {}); }
+bool GcmContext::final(const Output& out) { return feed(out, {}); }
 
 // As in EVP, a null input ends the message, and a null output marks AAD.
-bool GcmContext::feed(Output out, Bytes in) {
+bool GcmContext::feed(const Output& out, Bytes in) {
   *out.written = 0;
   if (has_tls_aad_) {
     return crypt_tls_record(out, in);

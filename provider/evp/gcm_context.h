@@ -16,7 +16,7 @@ class GcmContext : public Context {
   ~GcmContext() = default;
 
   bool init(bool encrypt, Bytes key, Bytes iv);
-  bool update(Output out, Bytes in) {
+  bool update(const Output& out, Bytes in) {
     if (phase_ != Phase::in_message || has_tls_aad_ || !is_small_and_plain(out, in) ||
         in.size() > cpu::kGcmMaxDataBytes - message_.size()) {
       return update_with_checks(out.data, out.room, out.written, in);
@@ -25,8 +25,8 @@ class GcmContext : public Context {
     crypt_here(message_, in.data(), out.data, in.size());
     return true;
   }
-  bool final(Output out);
-  bool one_shot(Output out, Bytes in);
+  bool final(const Output& out);
+  bool one_shot(const Output& out, Bytes in);
   bool get_params(OSSL_PARAM* params);
   bool set_params(const OSSL_PARAM* params);
 
@@ -41,7 +41,7 @@ class GcmContext : public Context {
 
   bool update_with_checks(uint8_t* out, size_t room, size_t* written, Bytes in);
   // Like stock, these fail with no reason on the queue. Callers tell a wrong tag by its absence.
-  bool feed(Output out, Bytes in);
+  bool feed(const Output& out, Bytes in);
   bool finish();
   bool enter_message();
   void start_message();
@@ -56,7 +56,7 @@ class GcmContext : public Context {
   bool set_fixed_part_of_iv(const OSSL_PARAM& param);
   bool start_and_step_iv(std::span<uint8_t> iv_end);
   bool start_with_iv_end(Bytes iv_end);
-  bool crypt_tls_record(Output out, Bytes in);
+  bool crypt_tls_record(const Output& out, Bytes in);
 
   Bytes iv() const { return {iv_.data(), iv_size_}; }
 

@@ -79,7 +79,7 @@ bool GcmContext::start_with_iv_end(Bytes iv_end) {
   return true;
 }
 
-bool GcmContext::crypt_tls_record(Output out, Bytes in) {
+bool GcmContext::crypt_tls_record(const Output& out, Bytes in) {
   has_tls_aad_ = false;
   phase_ = Phase::spent;
   if (placement_.uses_device()) {

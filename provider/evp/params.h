@@ -11,10 +11,17 @@
 
 namespace gpucrypt {
 
-// Nearly all parameters differ from `name` in the first two letters.
+// Sooner than a call to strcmp(): `name` is a short constant, and most keys differ from it at once.
 [[gnu::always_inline]] inline bool is_named(const OSSL_PARAM& param, const char* name) {
-  return param.key[0] == name[0] && param.key[1] == name[1] &&
-         std::strcmp(param.key + 2, name + 2) == 0;
+  const size_t size = std::strlen(name) + 1;
+  constexpr size_t kInlined = 6;
+  GPUCRYPT_UNROLL
+  for (size_t i = 0; i < kInlined; ++i) {
+    if (i < size && param.key[i] != name[i]) {
+      return false;
+    }
+  }
+  return size <= kInlined || std::strcmp(param.key + kInlined, name + kInlined) == 0;
 }
 
 // For each name, the first parameter that has it, or null.
