@@ -8,7 +8,7 @@ import pytest
 
 from robustness.running import attempt, command, environment, not_sanitized, records_of
 from support.ciphers import KIB, MIB
-from support.machine import cpu_widths
+from support.machine import aes_by_width, cpu_widths
 
 pytestmark = [
     pytest.mark.skipif(not shutil.which("valgrind"), reason="needs valgrind"),
@@ -55,9 +55,31 @@ def test_bitsliced_des(track, width):
     assert_constant_time(*track("secret_des", environment("cpu", cpu_width=width)))
 
 
+# Valgrind can't run VAES. The width `aesni` is the same source, on vectors of one block.
+needs_aesni = pytest.mark.skipif("aesni" not in aes_by_width(), reason="this CPU lacks AES-NI")
+
+
+def assert_our_aes_ran(records):
+    assert (records[-1]["cpu_aes"], records[-1]["cpu_stock_bytes"]) == ("aesni128", 0)
+    assert records[-1]["cpu_bytes"] > 0
+
+
+@needs_aesni
+def test_our_aes_in_every_mode(track):
+    records, steered = track("secret_aes_in_every_mode", environment("cpu", cpu_width="aesni"))
+    assert {record["cipher"][-3:] for record in records} == {"ECB", "CBC", "CTR", "CFB", "GCM"}
+    assert_our_aes_ran(records)
+    assert_constant_time(records, steered)
+
+
 @pytest.mark.full
-def test_gcm_on_several_threads(track):
-    assert_constant_time(*track("secret_aes", environment("cpu", threads=2), size=2 * MIB))
+@pytest.mark.parametrize("width", [pytest.param("aesni", marks=needs_aesni), "portable"])
+def test_gcm_on_several_threads(track, width):
+    env = environment("cpu", threads=2, cpu_width=width)
+    records, steered = track("secret_aes", env, size=2 * MIB)
+    if width == "aesni":
+        assert_our_aes_ran(records)
+    assert_constant_time(records, steered)
 
 
 @pytest.mark.full

@@ -36,7 +36,9 @@ def test_a_large_update_is_caught_making_one():
     ids=["des", "aes", "list"],
 )
 def test_the_first_4_mib_and_the_stats_make_no_system_call(work, forked):
-    result = attempt(command("sandboxed_from_the_start", forked=forked, **work), environment(stats=1))
+    result = attempt(
+        command("sandboxed_from_the_start", forked=forked, **work), environment(stats=1)
+    )
     assert records_of(result)[0]["cpu_bytes"] > 0
     assert b'"cpu_bytes"' in result.stderr
 

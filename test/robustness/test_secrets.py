@@ -6,30 +6,34 @@ import pytest
 
 from robustness.running import assert_right_on_gpu, environment, not_sanitized, on_both_devices, run
 from support.ciphers import KIB, MIB
-from support.machine import cpu_widths
+from support.machine import aes_by_width, cpu_widths
 
 pytestmark = not_sanitized("has too large an address space to search")
 CIPHERS = [
     "DES-EDE3-ECB",
     "DES-EDE3-CBC",
+    "DES-EDE3-CFB",
     "AES-128-ECB",
+    "AES-128-CFB",
     "AES-192-CBC",
     "AES-256-CTR",
     "AES-256-GCM",
 ]
 
 
-def search(scenario, backend="gpu", device="standin", **arguments):
+def search(scenario, backend="gpu", device="standin", width="auto", **arguments):
     rng = random.Random(1)
     # Binding a symbol lazily saves the vector registers on the stack, whatever they hold.
-    env = environment(backend, device, {"LD_BIND_NOW": 1}, threads=4, chunk_size="128K")
+    env = environment(
+        backend, device, {"LD_BIND_NOW": 1}, threads=4, chunk_size="128K", cpu_width=width
+    )
     return run(
         scenario, env, key=rng.randbytes(32).hex(), plaintext=rng.randbytes(16).hex(), **arguments
     )
 
 
-def search_host(backend, size, device="standin"):
-    records = search("host_leftovers", backend, device, ciphers=",".join(CIPHERS), size=size)
+def search_host(backend, size, device="standin", width="auto"):
+    records = search("host_leftovers", backend, device, width, ciphers=",".join(CIPHERS), size=size)
     assert [record["cipher"] for record in records] == CIPHERS
     return records
 
@@ -40,10 +44,13 @@ def assert_gone_from_host(records):
         assert record["freed"] == "", record["cipher"]
 
 
-# Not the smallest DES updates: they go to stock, which leaves its last block on the stack.
-@pytest.mark.parametrize("size", [5 * KIB, 2 * MIB], ids=["caller", "workers"])
-def test_the_cpu_leaves_nothing_in_host_memory(size):
-    assert_gone_from_host(search_host("cpu", size))
+@pytest.mark.parametrize("width", aes_by_width())
+@pytest.mark.parametrize("size", [48, 5 * KIB, 2 * MIB], ids=["short", "caller", "workers"])
+def test_the_cpu_leaves_nothing_in_host_memory(size, width):
+    records = search_host("cpu", size, width=width)
+    assert records[-1]["cpu_aes"] == aes_by_width()[width]
+    assert (records[-1]["cpu_stock_bytes"] > 0) == (aes_by_width()[width] == "stock")
+    assert_gone_from_host(records)
 
 
 @pytest.mark.parametrize("width", cpu_widths())

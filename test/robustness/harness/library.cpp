@@ -77,9 +77,10 @@ Library::~Library() {
 
 std::span<const char* const> Library::cipher_names() {
   static constexpr std::array kNames = {
-      "DES-EDE3-ECB", "DES-EDE3-CBC", "DES-EDE-ECB", "DES-EDE-CBC", "AES-128-ECB", "AES-128-CBC",
-      "AES-128-CTR",  "AES-128-GCM",  "AES-192-ECB", "AES-192-CBC", "AES-192-CTR", "AES-192-GCM",
-      "AES-256-ECB",  "AES-256-CBC",  "AES-256-CTR", "AES-256-GCM"};
+      "DES-EDE3-ECB", "DES-EDE3-CBC", "DES-EDE-ECB", "DES-EDE-CBC", "AES-128-ECB",  "AES-128-CBC",
+      "AES-128-CTR",  "AES-128-GCM",  "AES-192-ECB", "AES-192-CBC", "AES-192-CTR",  "AES-192-GCM",
+      "AES-256-ECB",  "AES-256-CBC",  "AES-256-CTR", "AES-256-GCM", "DES-EDE3-CFB", "DES-EDE-CFB",
+      "AES-128-CFB",  "AES-192-CFB",  "AES-256-CFB"};
   return kNames;
 }
 
@@ -110,10 +111,12 @@ Record Library::status() const {
   Record record;
   for (const char* name :
        {GPUCRYPT_PARAM_GPU_BYTES, GPUCRYPT_PARAM_GPU_UPDATES, GPUCRYPT_PARAM_GPU_FAILURES,
-        GPUCRYPT_PARAM_CPU_BYTES, GPUCRYPT_PARAM_CPU_NO_GPU_BYTES, GPUCRYPT_PARAM_PINNED_BYTES}) {
+        GPUCRYPT_PARAM_CPU_BYTES, GPUCRYPT_PARAM_CPU_NO_GPU_BYTES, GPUCRYPT_PARAM_CPU_STOCK_BYTES,
+        GPUCRYPT_PARAM_PINNED_BYTES}) {
     record.add(name, counter(name));
   }
-  for (const char* name : {GPUCRYPT_PARAM_GPU_STATE, GPUCRYPT_PARAM_GPU_REASON}) {
+  for (const char* name :
+       {GPUCRYPT_PARAM_GPU_STATE, GPUCRYPT_PARAM_GPU_REASON, GPUCRYPT_PARAM_CPU_AES}) {
     record.add(name, text(name));
   }
   return record;

@@ -32,9 +32,13 @@ void run_with_secrets(const Library& library, const char* cipher, bool encrypt, 
   classify(sample.input);
   Bytes output(size);
   const Context context = sample.start(library);
+  int written = 0;
+  if (sample.is_gcm()) {
+    require(EVP_CipherUpdate(context.get(), nullptr, &written, sample.input.data(), 13) == 1,
+            "AAD");
+  }
   require(update(context, output.data(), sample.input.data(), size), "an update");
   if (sample.is_gcm() && encrypt) {
-    int written = 0;
     require(EVP_CipherFinal_ex(context.get(), output.data(), &written) == 1, "a tag");
   }
   const bool was_tracked = declassify(output);
@@ -47,11 +51,29 @@ SCENARIO(secret_des) {
   for (const size_t size : {4 * kKiB, 5 * kKiB + 8}) {
     run_with_secrets(library, "DES-EDE3-ECB", true, size);
     run_with_secrets(library, "DES-EDE3-CBC", false, size);
+    run_with_secrets(library, "DES-EDE3-CFB", false, size);
     run_with_secrets(library, "DES-EDE-ECB", false, size);
   }
 }
 
-// Our share of AES is the key schedule for the GPU, and joining the parts of a GCM hash.
+// Every cipher and direction: one block, and more than a group of vectors. Where the mode allows,
+// they end inside a block.
+SCENARIO(secret_aes_in_every_mode) {
+  const Library library;
+  for (const std::string cipher : Library::cipher_names()) {
+    if (!cipher.starts_with("AES")) {
+      continue;
+    }
+    const size_t tail = cipher.ends_with("ECB") || cipher.ends_with("CBC") ? 0 : 5;
+    for (const bool encrypt : {true, false}) {
+      run_with_secrets(library, cipher.c_str(), encrypt, 16);
+      run_with_secrets(library, cipher.c_str(), encrypt, 496 + tail);
+    }
+  }
+}
+
+// Our share of large AES updates is the key schedule for the GPU, and joining the parts of a GCM
+// hash.
 SCENARIO(secret_aes) {
   const Library library;
   const size_t size = number_argument("size");

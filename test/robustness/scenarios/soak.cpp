@@ -108,7 +108,7 @@ class Soak {
     std::mt19937_64 random(seed);
     const std::string cipher = Library::cipher_names()[random() % Library::cipher_names().size()];
     const bool encrypt = random() % 2 == 0;
-    const bool is_serial = encrypt && cipher.ends_with("CBC");
+    const bool is_serial = encrypt && (cipher.ends_with("CBC") || cipher.ends_with("CFB"));
     const Memory memory = in_child || random() % 2 == 0 ? Memory::ordinary
                           : random() % 3 != 0           ? Memory::pinned
                                                         : Memory::device;
