@@ -6,8 +6,9 @@
 
 namespace gpucrypt::cli {
 
-// Gives a file or folder the owner, as far as we may, and the permissions of another. A folder
-// stays open to its owner, so that it can be filled.
+// Gives a file or folder the owner, mode, access lists and user.* attributes of another. What can't
+// be kept gets one warning a process, and never opens the file to more people. A folder stays open
+// to its owner, so that it can be filled.
 void copy_access(const std::filesystem::path& model, const File& file);
 
 }  // namespace gpucrypt::cli

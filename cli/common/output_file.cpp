@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -192,6 +193,7 @@ void OutputFile::stage_in(const fs::path& folder, mode_t mode) {
   if (descriptor < 0) {
     throw_system_error("can't create a file in " + quote(folder.native()));
   }
+  flock(descriptor, LOCK_EX | LOCK_NB);  // Tells rekey that a hidden file is no leftover.
   file_ = File(descriptor, quote(target_.native()));
 }
 
