@@ -25,10 +25,14 @@ target_compile_definitions(gpucrypt_cli_common
 add_subdirectory("${PROJECT_SOURCE_DIR}/bench/native" "${PROJECT_BINARY_DIR}/bench")
 
 add_executable(gpucrypt_command
+  enc/bad_ending.cpp
+  enc/cipher_names.cpp
   enc/cipher_options.cpp
   enc/cipher_stage.cpp
   enc/command.cpp
   enc/ending.cpp
+  enc/foreign_formats.cpp
+  enc/padding.cpp
   enc/password.cpp
   enc/scheme.cpp
   host/config_folder.cpp
@@ -40,10 +44,15 @@ add_executable(gpucrypt_command
   host/slips.cpp
   rekey/checksums.cpp
   rekey/command.cpp
+  rekey/evidence.cpp
   rekey/folders.cpp
+  rekey/format.cpp
+  rekey/leftovers.cpp
+  rekey/list_reader.cpp
   rekey/mover.cpp
   rekey/plaintext_stages.cpp
   rekey/plan.cpp
+  rekey/report.cpp
   rekey/request.cpp
   stream/base64.cpp
   stream/buffer_pool.cpp

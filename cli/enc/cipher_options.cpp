@@ -3,34 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 
 #include "cli/common/text.h"
 
 namespace gpucrypt::cli {
 namespace {
-
-struct CipherName {
-  std::string_view name;
-  std::string_view alias;
-};
-
-constexpr auto kCiphers = std::to_array<CipherName>({
-    {"aes-128-ecb", ""},
-    {"aes-128-cbc", "aes128"},
-    {"aes-128-ctr", ""},
-    {"aes-192-ecb", ""},
-    {"aes-192-cbc", "aes192"},
-    {"aes-192-ctr", ""},
-    {"aes-256-ecb", ""},
-    {"aes-256-cbc", "aes256"},
-    {"aes-256-ctr", ""},
-    {"des-ede3-ecb", "des-ede3"},
-    {"des-ede3-cbc", "des3"},
-    {"des-ede-ecb", "des-ede"},
-    {"des-ede-cbc", ""},
-    {"des-ecb", ""},
-    {"des-cbc", "des"},
-});
 
 constexpr auto kRefusedFlags = std::to_array<std::string_view>(
     {"z", "debug", "engine", "rand", "writerand", "propquery", "provider-path", "provparam",
@@ -41,6 +19,41 @@ Secret take_secret(Arguments& words) {
   Secret secret = make_secret(text);
   OPENSSL_cleanse(const_cast<char*>(text.data()), text.size());
   return secret;
+}
+
+// A count as strtol() reads it, which is what openssl enc calls: 0x10 is 16, and 010 is 8. Version
+// 0.1 read decimal digits only, and the files that it wrote must still be opened.
+struct Count {
+  int value;
+  std::optional<int> in_decimal;  // Only if it has a leading zero.
+};
+
+std::optional<int> parse_count(const std::string& text, int base) {
+  char* end = nullptr;
+  const long long value = std::strtoll(text.c_str(), &end, base);
+  return *end == '\0' && value >= 1 && value <= INT_MAX ? std::optional(static_cast<int>(value))
+                                                        : std::nullopt;
+}
+
+Count take_count(Arguments& words) {
+  const std::string flag = "-" + std::string(words.name());
+  const std::string text(words.value());
+  const std::optional<int> value = parse_count(text, 0);
+  const std::optional<int> decimal = text.starts_with('0') ? parse_count(text, 10) : std::nullopt;
+  if (value && decimal) {
+    warn(flag + " " + text + " is octal, as in openssl enc, and means " + std::to_string(*value) +
+         "; for a file that gpucrypt 0.1 wrote with it, give " + flag + " " +
+         std::to_string(*decimal));
+  } else if (decimal) {
+    warn("openssl enc would take " + flag + " " + text + " for octal, and refuse it; it is read " +
+         "as " + flag + " " + std::to_string(*decimal));
+    return {*decimal, decimal};
+  }
+  if (!value) {
+    throw UsageError(quote(words.word()) + " takes a number from 1 to " + std::to_string(INT_MAX) +
+                     ", not " + quote(text));
+  }
+  return {*value, decimal};
 }
 
 bool take_key_flag(Arguments& words, CipherOptions& options) {
@@ -56,6 +69,8 @@ bool take_key_flag(Arguments& words, CipherOptions& options) {
     options.key_hex = take_secret(words);
   } else if (words.is("iv")) {
     options.iv_hex = take_secret(words);
+  } else if (words.is("iv-prefix")) {
+    options.iv_prefix = true;
   } else {
     return false;
   }
@@ -68,12 +83,14 @@ bool take_derivation_flag(Arguments& words, CipherOptions& options) {
   } else if (words.is("pbkdf2")) {
     options.pbkdf2 = true;
   } else if (words.is("iter")) {
-    options.iterations = static_cast<int>(words.number(1, INT_MAX));
+    const Count count = take_count(words);
+    options.iterations = count.value;
+    options.iterations_in_decimal = count.in_decimal;
     options.pbkdf2 = true;
   } else if (words.is("S")) {
     options.salt_hex = make_secret(words.value());
   } else if (words.is("saltlen")) {
-    options.salt_length = words.number(1, INT_MAX);
+    options.salt_length = take_count(words).value;
   } else if (words.is("salt") || words.is("nosalt")) {
     options.salted = words.is("salt");
   } else {
@@ -83,8 +100,12 @@ bool take_derivation_flag(Arguments& words, CipherOptions& options) {
 }
 
 bool take_format_flag(Arguments& words, CipherOptions& options) {
-  if (words.is("nopad")) {
-    options.padded = false;
+  if (words.is("nopad") || words.is("padding")) {
+    const Padding padding = words.is("nopad") ? Padding::kNone : parse_padding(words.value());
+    if (options.padding.value_or(padding) != padding) {
+      throw UsageError("-nopad and -padding name two kinds of padding");
+    }
+    options.padding = padding;
   } else if (words.is("a") || words.is("base64")) {
     options.base64 = true;
   } else if (words.is("A")) {
@@ -126,22 +147,11 @@ void CipherOptions::take(Arguments& words) {
 }
 
 void CipherOptions::take_cipher(std::string_view name) {
-  std::string wanted = lower_case(name);
-  wanted.erase(0, wanted.find_first_not_of('-'));
-  const auto* found = std::ranges::find_if(kCiphers, [&](const CipherName& known) {
-    return !wanted.empty() && (wanted == known.name || wanted == known.alias);
-  });
-  if (found == kCiphers.end() && wanted.ends_with("-gcm")) {
-    throw UsageError(quote(name) + " is not supported: openssl enc's files have no room for a tag");
+  NamedCipher found = find_cipher(name);
+  if (cipher && cipher.name != found.name) {
+    throw UsageError("two ciphers are named: " + cipher.name + " and " + found.name);
   }
-  if (found == kCiphers.end()) {
-    throw UsageError(quote(name) + " is not a supported option or cipher " +
-                     "(gpucrypt enc -list names the ciphers)");
-  }
-  if (!cipher.empty() && cipher != found->name) {
-    throw UsageError("two ciphers are named: " + cipher + " and " + std::string(found->name));
-  }
-  cipher = found->name;
+  cipher = std::move(found);
 }
 
 Encoding CipherOptions::encoding() const {
@@ -151,12 +161,21 @@ Encoding CipherOptions::encoding() const {
   return one_line ? Encoding::kBase64OneLine : Encoding::kBase64;
 }
 
-std::string list_ciphers() {
-  std::string text;
-  for (const auto& [name, alias] : kCiphers) {
-    text.append("-").append(name).append(alias.empty() ? "" : " -").append(alias).append("\n");
+std::string CipherOptions::describe() const {
+  std::string text = "-" + cipher.name;
+  if (names_password() || !key_hex) {
+    text += " -md " + lower_case(digest.value_or("sha256"));
+    text += pbkdf2 ? " -pbkdf2 -iter " + std::to_string(iterations) : "";
+    text += pbkdf2 && salt_length ? " -saltlen " + std::to_string(*salt_length) : "";
+    text += salted ? "" : " -nosalt";
   }
-  return text;
+  text += iv_prefix ? " -iv-prefix" : "";
+  if (padding == Padding::kNone) {
+    text += " -nopad";
+  } else if (padding) {
+    text.append(" -padding ").append(name_of(*padding));
+  }
+  return text + (base64 ? " -a" : "") + (legacy ? " -provider legacy" : "");
 }
 
 Module::Options module_options(bool legacy) {

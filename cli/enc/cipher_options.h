@@ -6,6 +6,8 @@
 #include "cli/common/arguments.h"
 #include "cli/common/module.h"
 #include "cli/common/secret.h"
+#include "cli/enc/cipher_names.h"
+#include "cli/enc/padding.h"
 #include "cli/stream/writer.h"
 
 namespace gpucrypt::cli {
@@ -16,7 +18,7 @@ inline constexpr std::size_t kLongestSalt = 16;
 
 // The flags of `openssl enc` that describe an encrypted file, as typed.
 struct CipherOptions {
-  std::string cipher;  // OpenSSL's name for it, or empty.
+  NamedCipher cipher;
   bool legacy = false;
 
   std::optional<Secret> password;            // -k
@@ -25,14 +27,16 @@ struct CipherOptions {
   std::optional<Secret> key_hex;
   std::optional<Secret> iv_hex;
   std::optional<Secret> salt_hex;
+  bool iv_prefix = false;
 
   std::optional<std::string> digest;
   bool pbkdf2 = false;
   int iterations = kDefaultIterations;
+  std::optional<int> iterations_in_decimal;  // Where a leading zero made them octal.
   bool salted = true;
   std::optional<std::size_t> salt_length;
 
-  bool padded = true;
+  std::optional<Padding> padding;  // Absent unless -padding or -nopad chose one.
   bool base64 = false;
   bool one_line = false;
 
@@ -44,10 +48,9 @@ struct CipherOptions {
 
   [[nodiscard]] bool names_password() const { return password || password_file || password_source; }
   [[nodiscard]] Encoding encoding() const;
+  // The cipher and the flags that shape the file, without passwords, keys, IVs or salts.
+  [[nodiscard]] std::string describe() const;
 };
-
-// The flags that take_cipher() knows, a line for each cipher.
-std::string list_ciphers();
 
 // How to load the provider so that it has every cipher, whatever other programs are given.
 Module::Options module_options(bool legacy);
@@ -63,9 +66,11 @@ inline constexpr std::string_view kCipherOptionsHelp =
   -saltlen N      the length of PBKDF2's salt: 8, or up to 16
   -nosalt         no salt
   -K HEX, -iv HEX the key and the IV, in place of those that a password gives
+  -iv-prefix      the file starts with its IV, as is usual in Java, .NET and PHP
   -nopad          no padding
+  -padding KIND   the padding to remove: pkcs7 (the default), iso10126, x923 or zero
   -a, -base64     the encrypted file is base64; with -A, written on one line
-  -provider legacy  allow single DES
+  -provider legacy  allow single DES, and for decryption Blowfish, RC4 and the like
 )";
 
 }  // namespace gpucrypt::cli

@@ -2,89 +2,133 @@
 
 #include <algorithm>
 
+#include "cli/enc/bad_ending.h"
+
 namespace gpucrypt::cli {
 namespace {
 
-// The counter is the whole block, big-endian.
-void add_to_counter(Block& counter, std::uint64_t blocks) {
+// The counter is big-endian, and wraps round.
+void add_to_counter(Bytes counter, std::uint64_t blocks) {
   for (std::size_t i = counter.size(); i-- > 0; blocks >>= 8) {
     blocks += counter[i];
     counter[i] = static_cast<unsigned char>(blocks);
   }
 }
 
+Chaining chaining_of(const CipherSpec* spec, Direction direction) {
+  return spec == nullptr ? Chaining::serial
+                         : spec->operation(direction == Direction::kEncrypt).rules().chaining;
+}
+
 }  // namespace
 
-CipherStage::CipherStage(const Scheme& scheme, Keys keys, Direction direction, const Input& input)
+CipherStage::CipherStage(const Scheme& scheme, Keys keys, Direction direction, Input& input)
     : scheme_(scheme),
       keys_(std::move(keys)),
       direction_(direction),
-      mode_(EVP_CIPHER_get_mode(scheme.cipher())),
+      chaining_(chaining_of(scheme.options().cipher.spec, direction)),
       label_(input.file().label()) {
+  // A wrapped key is decrypted in one call. Peeking keeps a slow pipe from splitting it.
+  if (scheme.wraps_keys() && input.peek(kPieceSize).size() == kPieceSize) {
+    throw BadData(label_ + " is too long to be a wrapped key");
+  }
   const std::optional<Input::Extent> extent = input.extent();
   if (direction == Direction::kDecrypt && extent && extent->size > kPieceSize) {
     Ending ending = {.length = extent->size};
     input.read_at(ending.tail, extent->start + extent->size - ending.tail.size());
-    if (!ends_well(scheme, keys_, ending)) {
+    if (!ending.padding_under(scheme.cipher(), keys_, scheme.padding())) {
       throw BadEnding(scheme, keys_, ending, label_);
     }
   }
 }
 
-bool CipherStage::is_ordered() const {
-  return mode_ == EVP_CIPH_CBC_MODE && direction_ == Direction::kEncrypt;
+void CipherStage::process(Piece& piece, std::size_t worker) {
+  EVP_CIPHER_CTX* context = context_for(piece, worker);
+  if (!piece.last) {
+    update(context, piece);
+  } else if (direction_ == Direction::kEncrypt) {
+    encrypt_last(context, piece);
+  } else {
+    decrypt_last(context, piece);
+  }
 }
 
 Block CipherStage::iv_for(const Piece& piece) const {
   Block iv{};
   std::ranges::copy(keys_.iv, iv.begin());
-  if (mode_ == EVP_CIPH_CTR_MODE) {
-    add_to_counter(iv, piece.offset / iv.size());
-  } else if (piece.offset != 0) {
-    std::ranges::copy(std::span(piece.preceding).last(keys_.iv.size()), iv.begin());
+  switch (chaining_) {
+    case Chaining::counter128:
+      add_to_counter(iv, piece.offset / iv.size());
+      break;
+    case Chaining::counter32:
+      add_to_counter(std::span(iv).last(4), piece.offset / iv.size());
+      break;
+    case Chaining::previous_input:
+      if (piece.offset != 0) {
+        std::ranges::copy(std::span(piece.preceding).last(keys_.iv.size()), iv.begin());
+      }
+      break;
+    case Chaining::none:
+    case Chaining::serial:
+      break;
   }
   return iv;
 }
 
-void CipherStage::check_length(const Piece& last_piece) const {
-  if (direction_ == Direction::kEncrypt && !scheme_.options().padded &&
-      last_piece.size % scheme_.block_size() != 0) {
-    throw Error("-nopad needs whole blocks of " + std::to_string(scheme_.block_size()) +
-                " bytes, but the plaintext of " + label_ + " has " +
-                count_of(last_piece.offset + last_piece.size, "byte"));
-  }
-}
-
-void CipherStage::process(Piece& piece, std::size_t worker) {
+EVP_CIPHER_CTX* CipherStage::context_for(const Piece& piece, std::size_t worker) {
   CipherContext& context = contexts_.at(is_ordered() ? 0 : worker);
   const Block iv = iv_for(piece);
   if (!context) {
-    context = scheme_.make_context(keys_.key, iv, direction_);
+    context = make_context(scheme_.cipher(), keys_.key, iv, direction_);
   } else if (!is_ordered() && !keys_.iv.empty() &&
              EVP_CipherInit_ex2(context.get(), nullptr, nullptr, iv.data(), -1, nullptr) != 1) {
-    throw_openssl_error("can't set the IV of " + scheme_.options().cipher);
+    throw_openssl_error("can't set the IV of " + scheme_.name());
   }
+  return context.get();
+}
 
-  Ending ending;
-  if (piece.last) {
-    check_length(piece);
-    ending = Ending::of(piece);  // Before the ciphertext is overwritten.
-  }
-  EVP_CIPHER_CTX_set_padding(context.get(), piece.last && scheme_.options().padded ? 1 : 0);
+void CipherStage::update(EVP_CIPHER_CTX* context, Piece& piece) const {
   int length = 0;
-  if (EVP_CipherUpdate(context.get(), piece.data, &length, piece.data,
-                       static_cast<int>(piece.size)) != 1) {
-    throw_openssl_error(scheme_.options().cipher + " failed");
-  }
-  int final_length = 0;
-  if (piece.last && EVP_CipherFinal_ex(context.get(), piece.data + length, &final_length) != 1) {
-    const std::string reasons = take_openssl_errors();
-    if (direction_ == Direction::kDecrypt && !ends_well(scheme_, keys_, ending)) {
-      throw BadEnding(scheme_, keys_, ending, label_);
+  if (EVP_CipherUpdate(context, piece.data, &length, piece.data, static_cast<int>(piece.size)) !=
+      1) {
+    if (scheme_.wraps_keys()) {
+      take_openssl_errors();
+      throw BadData(label_ + ": bad decrypt: wrong key, IV or cipher, or a damaged file");
     }
-    throw Error(scheme_.options().cipher + " failed: " + reasons);
+    throw_openssl_error(scheme_.name() + " failed");
   }
-  piece.size = static_cast<std::size_t>(length) + static_cast<std::size_t>(final_length);
+  piece.size = static_cast<std::size_t>(length);
+}
+
+void CipherStage::encrypt_last(EVP_CIPHER_CTX* context, Piece& piece) const {
+  const bool padded = scheme_.padding() != Padding::kNone;
+  if (!padded && piece.size % scheme_.block_size() != 0) {
+    throw Error("-nopad needs whole blocks of " + std::to_string(scheme_.block_size()) +
+                " bytes, but the plaintext of " + label_ + " has " +
+                count_of(piece.offset + piece.size, "byte"));
+  }
+  EVP_CIPHER_CTX_set_padding(context, padded ? 1 : 0);
+  update(context, piece);
+  int length = 0;
+  if (EVP_CipherFinal_ex(context, piece.data + piece.size, &length) != 1) {
+    throw_openssl_error(scheme_.name() + " failed");
+  }
+  piece.size += static_cast<std::size_t>(length);
+}
+
+// The padding is ours to remove, since EVP knows only one kind.
+void CipherStage::decrypt_last(EVP_CIPHER_CTX* context, Piece& piece) {
+  ending_ = Ending::of(piece);  // Before the ciphertext is overwritten.
+  const std::size_t block = scheme_.block_size();
+  std::optional<std::size_t> padding;
+  if (piece.size % block == 0) {
+    update(context, piece);
+    padding = measure_padding(scheme_.padding(), piece.bytes().last(std::min(block, piece.size)));
+  }
+  if (!padding) {
+    throw BadEnding(scheme_, keys_, ending_, label_);
+  }
+  piece.size -= *padding;
 }
 
 }  // namespace gpucrypt::cli

@@ -8,26 +8,34 @@
 
 namespace gpucrypt::cli {
 
-// Encrypts or decrypts pieces in place. Only CBC encryption needs them in order: in every other
-// case a piece's IV follows from its offset or from the ciphertext before it.
+// Encrypts or decrypts pieces in place. Where the mode's rules give a piece's IV from its offset,
+// or from the ciphertext before it, the pieces run in any order. Serial modes, and ciphers that are
+// not ours, pass in order through one context.
 class CipherStage : public Stage {
  public:
   // Decryption comes first in a pipeline. It throws BadEnding if the ciphertext ends wrongly, and
   // for a large file does so here, before any work is spent or any output written.
-  CipherStage(const Scheme& scheme, Keys keys, Direction direction, const Input& input);
+  CipherStage(const Scheme& scheme, Keys keys, Direction direction, Input& input);
 
-  [[nodiscard]] bool is_ordered() const override;
+  [[nodiscard]] bool is_ordered() const override { return chaining_ == Chaining::serial; }
   void process(Piece& piece, std::size_t worker) override;
+
+  // Valid once the last piece has been decrypted.
+  [[nodiscard]] const Ending& ending() const { return ending_; }
 
  private:
   [[nodiscard]] Block iv_for(const Piece& piece) const;
-  void check_length(const Piece& last_piece) const;
+  EVP_CIPHER_CTX* context_for(const Piece& piece, std::size_t worker);
+  void update(EVP_CIPHER_CTX* context, Piece& piece) const;
+  void encrypt_last(EVP_CIPHER_CTX* context, Piece& piece) const;
+  void decrypt_last(EVP_CIPHER_CTX* context, Piece& piece);
 
   const Scheme& scheme_;
   Keys keys_;
   Direction direction_;
-  int mode_;
+  Chaining chaining_;
   std::string label_;
+  Ending ending_;
   std::array<CipherContext, kMostWorkers> contexts_;
 };
 

@@ -16,7 +16,7 @@ constexpr std::string_view kHelp =
 Encrypts or decrypts as openssl enc does, with the same flags and the same files, on all cores and
 the GPU. The output gets its name only when it is complete.
 
-  -CIPHER         such as -aes-256-ctr or -des3; -list names them all
+  -CIPHER         such as -aes-256-ctr or -des3; -list names them. With -d, any of openssl enc's
   -e, -d          encrypt (the default) or decrypt
   -in FILE        the input; standard input by default
   -out FILE       the output, which may be the input; standard output by default
@@ -65,14 +65,14 @@ void take(Arguments& words, Request& request) {
 
 void check_cipher_choice(const Request& request) {
   const CipherOptions& options = request.cipher;
-  if (!options.cipher.empty()) {
+  if (options.cipher) {
     if (request.wants_no_cipher) {
-      throw UsageError("-none contradicts -" + options.cipher);
+      throw UsageError("-none contradicts -" + options.cipher.name);
     }
     return;
   }
   if (options.names_password() || options.key_hex || options.iv_hex || options.pbkdf2 ||
-      request.print_keys || !(options.base64 || request.wants_no_cipher)) {
+      options.iv_prefix || request.print_keys || !(options.base64 || request.wants_no_cipher)) {
     throw UsageError(
         "no cipher is named, so the data would pass unchanged; add one such as "
         "-aes-256-cbc");
@@ -86,27 +86,19 @@ void print_keys(const Keys& keys) {
   print(line("salt=", keys.salt) + line("key=", keys.key) + line("iv =", keys.iv));
 }
 
-// A staged output is a new file. Any other would be overwritten, or grow, as we read it.
-void check_not_the_input(const OutputFile& output, const File& input) {
-  const struct stat status = input.status();
-  if ((S_ISREG(status.st_mode) || S_ISBLK(status.st_mode)) &&
-      same_file(status, output.file().status())) {
-    throw Error(output.file().label() + " is also the input, which is safe only with -out and " +
-                "the name of a regular file");
+void warn_if_nothing_guards_the_input(const Scheme& scheme, const std::string& output,
+                                      const File& input) {
+  struct stat status = {};
+  if (!scheme.checks_key() && stat(output.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+      same_file(status, input.status())) {
+    warn("nothing checks the password, and a wrong one turns " + input.label() + " into nonsense");
   }
-}
-
-std::optional<std::uint64_t> size_of(const File& file) {
-  const struct stat status = file.status();
-  return S_ISREG(status.st_mode) && status.st_size > 0
-             ? std::optional<std::uint64_t>(status.st_size)
-             : std::nullopt;
 }
 
 void convert(const Request& request, const Module& module, const std::optional<Scheme>& scheme,
              const File& source) {
   const bool encrypting = request.direction == Direction::kEncrypt;
-  Progress progress(encrypting ? "encrypting" : "decrypting", size_of(source),
+  Progress progress(encrypting ? "encrypting" : "decrypting", known_size(source),
                     /*wanted=*/request.output != "-" || isatty(STDOUT_FILENO) == 0);
   Input input(source, request.cipher.base64 && !encrypting, &progress);
 
@@ -114,20 +106,22 @@ void convert(const Request& request, const Module& module, const std::optional<S
   std::optional<CipherStage> cipher;
   std::string header;
   if (scheme) {
-    const Keys keys =
-        encrypting ? scheme->new_keys() : scheme->keys_for(scheme->read_header(input));
+    const Keys keys = encrypting ? scheme->new_keys() : scheme->read_keys(input);
     if (request.print_keys) {
       print_keys(keys);
     }
     if (request.only_print_keys) {
       return;
     }
+    if (!encrypting) {
+      warn_if_nothing_guards_the_input(*scheme, request.output, source);
+    }
     header = encrypting ? scheme->header_for(keys) : "";
     stages.push_back(&cipher.emplace(*scheme, keys, request.direction, input));
   }
 
   OutputFile output(request.output);
-  check_not_the_input(output, source);
+  check_output_is_not_input(output, source);
   const Encoding encoding = encrypting ? request.cipher.encoding() : Encoding::kBinary;
   const std::unique_ptr<Writer> writer = make_writer(output, encoding, header, input);
   stages.push_back(writer.get());
@@ -158,7 +152,7 @@ int enc_command(std::span<char* const> args) {
   widen_pipe(source);
   const Module module(module_options(request.cipher.legacy));
   std::optional<Scheme> scheme;
-  if (!request.cipher.cipher.empty()) {
+  if (request.cipher.cipher) {
     scheme.emplace(module, request.cipher, request.direction,
                    request.direction == Direction::kEncrypt ? "encryption" : "decryption");
   }

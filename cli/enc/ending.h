@@ -3,7 +3,7 @@
 
 #include <array>
 #include <cstdint>
-#include <string>
+#include <optional>
 
 #include "cli/enc/scheme.h"
 #include "cli/stream/piece.h"
@@ -15,15 +15,11 @@ struct Ending {
   std::array<unsigned char, 2 * kLargestBlock> tail{};  // Its last bytes, aligned to the right.
 
   static Ending of(const Piece& last_piece);
-};
 
-// Whether the ciphertext has whole blocks and, if it is padded, valid padding under these keys.
-bool ends_well(const Scheme& scheme, const Keys& keys, const Ending& ending);
-
-// Names the likely cause, having tried the usual mistakes on the last block.
-class BadEnding : public BadData {
- public:
-  BadEnding(const Scheme& scheme, const Keys& keys, const Ending& ending, const std::string& label);
+  // Decrypts the last block and measures its padding. It gives nothing if the padding is invalid,
+  // or the ciphertext is not whole blocks.
+  [[nodiscard]] std::optional<std::size_t> padding_under(const EVP_CIPHER* cipher, const Keys& keys,
+                                                         Padding padding) const;
 };
 
 }  // namespace gpucrypt::cli

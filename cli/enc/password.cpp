@@ -19,8 +19,24 @@ void cut_at(Secret& text, unsigned char end) {
   text.erase(std::ranges::find(text, end), text.end());
 }
 
-// A byte at a time, because the data may follow on the same stream.
-Secret read_line(const File& file, std::size_t limit) {
+bool looks_binary(const Secret& line) {
+  return std::ranges::any_of(line,
+                             [](unsigned char c) { return c < ' ' && c != '\t' && c != '\r'; });
+}
+
+// Whether a regular file has more than white space after its position.
+bool has_more_text(const File& file) {
+  const off_t position = lseek(file.descriptor(), 0, SEEK_CUR);
+  if (position < 0 || !S_ISREG(file.status().st_mode)) {
+    return false;
+  }
+  Secret rest(kLongestPassLine);
+  rest.resize(file.read_at(rest, static_cast<std::uint64_t>(position)));
+  return !trim(as_text(rest)).empty();
+}
+
+// A byte at a time, because on standard input the data may follow.
+Secret read_line(const File& file, std::size_t limit, bool is_new, bool data_may_follow = false) {
   Secret line;
   unsigned char c = 0;
   while (line.size() < limit && c != '\n' && file.read_some({&c, 1}) == 1) {
@@ -40,12 +56,16 @@ Secret read_line(const File& file, std::size_t limit) {
          "; is that file binary or UTF-16?");
   } else if (line.empty()) {
     warn("the password is empty, because the first line of " + file.label() + " is");
+  } else if (is_new && c == '\n' &&
+             (looks_binary(line) || (!data_may_follow && has_more_text(file)))) {
+    warn("as in openssl enc, only the first line of " + file.label() +
+         " counts as the password; if it is a binary key, what follows a newline byte is lost");
   }
   return line;
 }
 
-Secret read_kfile(const std::string& path) {
-  Secret line = read_line(File::open_for_reading(path), kLongestKfileLine);
+Secret read_kfile(const std::string& path, bool is_new) {
+  Secret line = read_line(File::open_for_reading(path), kLongestKfileLine, is_new);
   while (!line.empty() && line.back() == '\r') {
     line.pop_back();
   }
@@ -55,28 +75,37 @@ Secret read_kfile(const std::string& path) {
   return line;
 }
 
-Secret read_source(std::string_view source) {
+Secret take_as_given(std::string_view password, bool is_new) {
+  if (is_new && password.empty()) {
+    warn("the new password is empty, so anyone can decrypt the output");
+  }
+  return make_secret(password);
+}
+
+Secret read_source(std::string_view source, bool is_new) {
   if (source == "stdin") {
-    return read_line(File::duplicate(STDIN_FILENO, "standard input"), kLongestPassLine);
+    return read_line(File::duplicate(STDIN_FILENO, "standard input"), kLongestPassLine, is_new,
+                     /*data_may_follow=*/true);
   }
   const std::string_view rest = source.substr(source.find(':') + 1);
   if (source.starts_with("pass:")) {
-    return make_secret(rest);
+    return take_as_given(rest, is_new);
   }
   if (source.starts_with("file:")) {
-    return read_line(File::open_for_reading(rest), kLongestPassLine);
+    return read_line(File::open_for_reading(rest), kLongestPassLine, is_new);
   }
   if (source.starts_with("env:")) {
     const char* value = std::getenv(std::string(rest).c_str());
     if (value == nullptr) {
       throw Error("can't read a password from the variable " + quote(rest) + ": it isn't set");
     }
-    return make_secret(value);
+    return take_as_given(value, is_new);
   }
   const std::optional<std::uint64_t> number = parse_number(rest);
   if (source.starts_with("fd:") && number && *number <= INT_MAX) {
     const std::string label = "descriptor " + std::string(rest);
-    return read_line(File::duplicate(static_cast<int>(*number), label), kLongestPassLine);
+    return read_line(File::duplicate(static_cast<int>(*number), label), kLongestPassLine, is_new,
+                     /*data_may_follow=*/*number == STDIN_FILENO);
   }
   throw UsageError("-pass takes file:PATH, env:NAME, fd:NUMBER, stdin or pass:TEXT");
 }
@@ -98,23 +127,47 @@ Secret ask(const std::string& prompt, bool confirm) {
   return typed;
 }
 
-}  // namespace
-
-std::optional<Secret> obtain_password(const CipherOptions& options, const std::string& prompt,
-                                      bool confirm) {
+std::optional<Secret> read_password(const CipherOptions& options, const std::string& prompt,
+                                    bool is_new) {
   if (options.password) {
-    return options.password;
+    return take_as_given(as_text(*options.password), is_new);
   }
   if (options.password_file) {
-    return read_kfile(*options.password_file);
+    return read_kfile(*options.password_file, is_new);
   }
   if (options.password_source) {
-    return read_source(as_text(*options.password_source));
+    return read_source(as_text(*options.password_source), is_new);
   }
   if (options.key_hex) {
     return std::nullopt;
   }
-  return ask(prompt, confirm);
+  return ask(prompt, is_new);
+}
+
+}  // namespace
+
+std::optional<Secret> obtain_password(const CipherOptions& options, const std::string& prompt,
+                                      bool is_new) {
+  std::optional<Secret> password = read_password(options, prompt, is_new);
+  if (password && is_new) {
+    for (const std::string& part : find_invisible_parts(as_text(*password))) {
+      warn("the new password " + part + ", which counts as part of it, as in openssl enc");
+    }
+  }
+  return password;
+}
+
+std::vector<std::string> find_invisible_parts(std::string_view password) {
+  std::vector<std::string> parts;
+  if (password.starts_with(kByteOrderMark) || looks_like_utf16(password)) {
+    parts.emplace_back("starts with a byte order mark (BOM)");
+  }
+  if (password.find('\r') != std::string_view::npos) {
+    parts.emplace_back("holds a carriage return");
+  } else if (trim(password) != password) {
+    parts.emplace_back("starts or ends with white space");
+  }
+  return parts;
 }
 
 }  // namespace gpucrypt::cli

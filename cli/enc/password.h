@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/common/secret.h"
 #include "cli/enc/cipher_options.h"
@@ -9,8 +10,12 @@
 namespace gpucrypt::cli {
 
 // The password that `openssl enc` would use with these options, quirks included, or none where a
-// key stands alone. With neither, it asks on the terminal, and twice if `confirm`.
+// key stands alone. With neither, it asks on the terminal. A new password is asked for twice, and
+// gets a warning if it is likely not the one that was meant.
 std::optional<Secret> obtain_password(const CipherOptions& options, const std::string& prompt,
-                                      bool confirm);
+                                      bool is_new);
+
+// What a password holds that an editor doesn't show, such as "holds a carriage return".
+std::vector<std::string> find_invisible_parts(std::string_view password);
 
 }  // namespace gpucrypt::cli

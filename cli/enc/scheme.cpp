@@ -7,6 +7,7 @@
 #include <array>
 
 #include "cli/common/text.h"
+#include "cli/enc/foreign_formats.h"
 #include "cli/enc/password.h"
 
 namespace gpucrypt::cli {
@@ -36,11 +37,12 @@ Secret parse_hex(const std::string& flag, ConstBytes text, std::size_t size,
   return bytes;
 }
 
-Cipher fetch_cipher(const Module& module, const std::string& name) {
-  if ((name == "des-ecb" || name == "des-cbc") && !module.offers(name)) {
-    throw Error("single DES is switched off, as in OpenSSL; -provider legacy allows it");
-  }
-  return module.fetch(name);
+std::size_t key_size_of(const EVP_CIPHER* cipher) {
+  return static_cast<std::size_t>(EVP_CIPHER_get_key_length(cipher));
+}
+
+std::size_t iv_size_of(const EVP_CIPHER* cipher) {
+  return static_cast<std::size_t>(EVP_CIPHER_get_iv_length(cipher));
 }
 
 std::size_t choose_salt_length(const CipherOptions& options) {
@@ -58,9 +60,8 @@ OSSL_PARAM octets(const char* name, const Secret& bytes) {
   return OSSL_PARAM_construct_octet_string(name, data, bytes.size());
 }
 
-// Fills `keys`, whose key and IV have their sizes already.
 bool derive_with_pbkdf2(OSSL_LIB_CTX* library, const Derivation& derivation, int iterations,
-                        Keys& keys) {
+                        const Secret& salt, Secret& material) {
   const Owner<EVP_KDF, EVP_KDF_free> kdf(EVP_KDF_fetch(library, OSSL_KDF_NAME_PBKDF2, nullptr));
   const Owner<EVP_KDF_CTX, EVP_KDF_CTX_free> context(EVP_KDF_CTX_new(kdf.get()));
   std::string digest = derivation.digest;
@@ -68,28 +69,46 @@ bool derive_with_pbkdf2(OSSL_LIB_CTX* library, const Derivation& derivation, int
   const std::array parameters = {
       octets(OSSL_KDF_PARAM_PASSWORD, derivation.password),
       OSSL_PARAM_construct_int(OSSL_KDF_PARAM_PKCS5, &no_lower_bounds),
-      octets(OSSL_KDF_PARAM_SALT, keys.salt),
+      octets(OSSL_KDF_PARAM_SALT, salt),
       OSSL_PARAM_construct_int(OSSL_KDF_PARAM_ITER, &iterations),
       OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, digest.data(), 0),
       OSSL_PARAM_construct_end()};
-  Secret both(keys.key.size() + keys.iv.size());
-  if (!context || EVP_KDF_derive(context.get(), both.data(), both.size(), parameters.data()) != 1) {
-    return false;
-  }
-  std::ranges::copy(ConstBytes(both).first(keys.key.size()), keys.key.begin());
-  std::ranges::copy(ConstBytes(both).last(keys.iv.size()), keys.iv.begin());
-  return true;
+  return context &&
+         EVP_KDF_derive(context.get(), material.data(), material.size(), parameters.data()) == 1;
 }
 
-bool derive_with_one_hash(OSSL_LIB_CTX* library, const Derivation& derivation,
-                          const EVP_CIPHER* cipher, Keys& keys) {
+// EVP_BytesToKey() cuts a key and an IV from one stream of bytes, and asks its cipher only how long
+// they are. AES-256-CBC takes kLongestKeyAndIv.
+bool derive_with_one_hash(OSSL_LIB_CTX* library, const Derivation& derivation, const Secret& salt,
+                          Secret& material) {
   const Digest digest(EVP_MD_fetch(library, derivation.digest.c_str(), nullptr));
+  const EVP_CIPHER* longest = EVP_aes_256_cbc();
   const Secret& password = derivation.password;
   const unsigned char nothing = 0;  // With a null password, OpenSSL would derive nothing.
-  return digest &&
-         EVP_BytesToKey(cipher, digest.get(), keys.salt.empty() ? nullptr : keys.salt.data(),
-                        password.empty() ? &nothing : password.data(),
-                        static_cast<int>(password.size()), 1, keys.key.data(), keys.iv.data()) > 0;
+  material.resize(kLongestKeyAndIv);
+  return digest && EVP_BytesToKey(longest, digest.get(), salt.empty() ? nullptr : salt.data(),
+                                  password.empty() ? &nothing : password.data(),
+                                  static_cast<int>(password.size()), 1, material.data(),
+                                  material.data() + key_size_of(longest)) > 0;
+}
+
+void reject_if_foreign(std::string_view start, const File& file) {
+  const std::optional<ForeignFormat> format = recognize_foreign_format(start);
+  if (format && format->is_certain) {
+    throw BadData(file.label() + " " + format->describe());
+  }
+}
+
+// Looks before base64 is decoded, where the file allows it, and after.
+void reject_foreign_formats(Input& input, bool base64) {
+  const File& file = input.file();
+  const off_t position = base64 ? lseek(file.descriptor(), 0, SEEK_CUR) : -1;
+  if (position >= 0) {
+    Secret raw(kSignatureSize);
+    raw.resize(file.read_at(raw, static_cast<std::uint64_t>(position)));
+    reject_if_foreign(as_text(raw), file);
+  }
+  reject_if_foreign(as_text(input.peek(kSignatureSize)), file);
 }
 
 std::string explain_missing_header(std::string_view start, bool base64) {
@@ -103,18 +122,25 @@ std::string explain_missing_header(std::string_view start, bool base64) {
       (start.find(kMagicInBase64) != std::string_view::npos || start.starts_with("-----"))) {
     return " is base64; add -a";
   }
-  return " doesn't start with \"Salted__\" (bad magic number): it was made with -nosalt, -S or -K, "
-         "or not by openssl enc";
+  const std::string missing = " doesn't start with \"Salted__\" (bad magic number): it ";
+  const std::string headerless = "was made with -nosalt, -S or -K";
+  if (const std::optional<ForeignFormat> format = recognize_foreign_format(start)) {
+    return missing + format->describe() + ", unless it " + headerless;
+  }
+  return missing + headerless + ", or not by openssl enc";
 }
 
 }  // namespace
 
 Scheme::Scheme(const Module& module, const CipherOptions& options, Direction direction,
                const std::string& role)
-    : module_(module),
-      options_(options),
-      cipher_(fetch_cipher(module, options.cipher)),
-      salt_length_(choose_salt_length(options)) {
+    : module_(module), options_(options), salt_length_(choose_salt_length(options)) {
+  if (direction == Direction::kEncrypt && options.cipher.spec == nullptr) {
+    throw UsageError(quote("-" + name()) + " is not a supported cipher for new files, and is " +
+                     "only decrypted (gpucrypt enc -list names the others)");
+  }
+  load_cipher();
+  check_layout(direction);
   parse_fixed_values();
   const std::string digest = options.digest.value_or("sha256");
   if (options.digest) {
@@ -129,23 +155,79 @@ Scheme::Scheme(const Module& module, const CipherOptions& options, Direction dir
     if (encrypting && !options.pbkdf2) {
       warn("deprecated key derivation: without -pbkdf2 or -iter, passwords are quick to guess");
     }
-  } else if (!fixed_iv_ && EVP_CIPHER_get_iv_length(cipher()) != 0) {
-    throw UsageError("-K needs -iv with " + options.cipher + ", or a password to derive one from");
+  } else if (!fixed_iv_ && !options.iv_prefix && iv_size_of(cipher()) != 0) {
+    throw UsageError("-K needs -iv with " + name() +
+                     ", or -iv-prefix, or a password to derive an IV from");
+  }
+}
+
+void Scheme::load_cipher() {
+  const CipherSpec* spec = options_.cipher.spec;
+  if (spec != nullptr && spec->is_legacy() && !module_.offers(name())) {
+    throw Error("single DES is switched off, as in OpenSSL; -provider legacy allows it");
+  }
+  if (spec != nullptr) {
+    cipher_ = module_.fetch(name());
+    return;
+  }
+  const auto fetch = [&] {
+    return Cipher(
+        EVP_CIPHER_fetch(module_.context(), name().c_str(), "provider!=" GPUCRYPT_PROVIDER_NAME));
+  };
+  cipher_ = fetch();
+  if (!cipher_ && options_.legacy) {
+    take_openssl_errors();
+    legacy_.reset(OSSL_PROVIDER_load(module_.context(), "legacy"));
+    if (!legacy_) {
+      throw_openssl_error(name() + " needs OpenSSL's legacy provider, which can't be loaded");
+    }
+    cipher_ = fetch();
+  }
+  take_openssl_errors();
+  if (!cipher_) {
+    throw Error(name() + (options_.legacy
+                              ? " is not in this build of OpenSSL"
+                              : " is switched off, as in OpenSSL; -provider legacy allows it"));
+  }
+}
+
+void Scheme::check_layout(Direction direction) const {
+  const bool names_padding = options_.padding && options_.padding != Padding::kNone;
+  if (names_padding && padding() == Padding::kNone) {
+    throw UsageError("-padding goes with ECB and CBC, and " + name() + " has no padding");
+  }
+  if (names_padding && padding() != Padding::kPkcs7 && direction == Direction::kEncrypt) {
+    throw UsageError("-padding is for reading old files; new ones get pkcs7");
+  }
+  if (!options_.iv_prefix) {
+    return;
+  }
+  if (iv_size_of(cipher()) == 0) {
+    throw UsageError("-iv-prefix doesn't go with " + name() + ", which has no IV");
+  }
+  if (options_.iv_hex) {
+    throw UsageError("-iv contradicts -iv-prefix, which takes the IV from the file");
+  }
+  if ((options_.names_password() || !options_.key_hex) && options_.salted && !options_.salt_hex) {
+    throw UsageError(
+        "a file that starts with its IV carries no salt, so -iv-prefix needs -K, or a password "
+        "with -S or -nosalt");
   }
 }
 
 void Scheme::parse_fixed_values() {
-  const auto key_length = static_cast<std::size_t>(EVP_CIPHER_get_key_length(cipher()));
-  const auto iv_length = static_cast<std::size_t>(EVP_CIPHER_get_iv_length(cipher()));
+  const std::size_t key_length = key_size_of(cipher());
+  const std::size_t iv_length = iv_size_of(cipher());
   if (options_.key_hex) {
-    const bool meant_two_keys =
-        options_.cipher.starts_with("des-ede3") && options_.key_hex->size() == 32;
-    const std::string two_key_cipher = iv_length == 0 ? "-des-ede-ecb" : "-des-ede-cbc";
-    fixed_key_ = parse_hex("-K", *options_.key_hex, key_length,
-                           meant_two_keys ? "; for two-key 3DES, use " + two_key_cipher : "");
+    constexpr std::string_view kThreeKeys = "des-ede3";
+    const bool meant_two_keys = name().starts_with(kThreeKeys) && options_.key_hex->size() == 32;
+    fixed_key_ = parse_hex(
+        "-K", *options_.key_hex, key_length,
+        meant_two_keys ? "; for two-key 3DES, use -des-ede" + name().substr(kThreeKeys.size())
+                       : "");
   }
   if (options_.iv_hex && iv_length == 0) {
-    warn("-iv is not used by " + options_.cipher);
+    warn("-iv is not used by " + name());
   } else if (options_.iv_hex) {
     fixed_iv_ = parse_hex("-iv", *options_.iv_hex, iv_length);
   }
@@ -156,8 +238,8 @@ void Scheme::parse_fixed_values() {
 
 void Scheme::check_digest(const std::string& name) {
   const auto fetch = [&] { return Digest(EVP_MD_fetch(module_.context(), name.c_str(), nullptr)); };
-  if (options_.legacy && !fetch()) {
-    legacy_digests_.reset(OSSL_PROVIDER_load(module_.context(), "legacy"));
+  if (options_.legacy && !legacy_ && !fetch()) {
+    legacy_.reset(OSSL_PROVIDER_load(module_.context(), "legacy"));
   }
   const Digest digest = fetch();
   take_openssl_errors();
@@ -170,21 +252,59 @@ std::size_t Scheme::block_size() const {
   return static_cast<std::size_t>(EVP_CIPHER_get_block_size(cipher()));
 }
 
+bool Scheme::wraps_keys() const { return EVP_CIPHER_get_mode(cipher()) == EVP_CIPH_WRAP_MODE; }
+
+Padding Scheme::padding() const {
+  return block_size() == 1 || wraps_keys() ? Padding::kNone
+                                           : options_.padding.value_or(Padding::kPkcs7);
+}
+
+bool Scheme::checks_key() const {
+  return padding() == Padding::kPkcs7 || padding() == Padding::kX923 || wraps_keys();
+}
+
 Keys Scheme::new_keys() const {
-  return keys_for(stores_salt() ? random_bytes(salt_length_) : fixed_salt_.value_or(Secret()));
+  Keys keys = keys_for(stores_salt() ? random_bytes(salt_length_) : fixed_salt_.value_or(Secret()));
+  if (options_.iv_prefix) {
+    keys.iv = random_bytes(keys.iv.size());
+  }
+  return keys;
 }
 
 std::string Scheme::header_for(const Keys& keys) const {
+  if (options_.iv_prefix) {
+    return std::string(as_text(keys.iv));
+  }
   return stores_salt() ? std::string(kMagic).append(as_text(keys.salt)) : "";
 }
 
-Secret Scheme::read_header(Input& input) const {
+Keys Scheme::read_keys(Input& input) const {
+  reject_foreign_formats(input, options_.base64);
+  if (!options_.iv_prefix) {
+    return keys_for(read_salt(input));
+  }
+  const std::string& label = input.file().label();
+  if (as_text(input.peek(kMagic.size())) == kMagic) {
+    throw BadData(label + " starts with \"Salted__\", and not with an IV; leave out -iv-prefix");
+  }
+  Keys keys = keys_for(fixed_salt_.value_or(Secret()));
+  const ConstBytes iv = input.peek(keys.iv.size());
+  if (iv.size() < keys.iv.size()) {
+    throw BadData(label + (iv.empty() ? " is empty" : " is truncated: it ends inside its IV"));
+  }
+  std::ranges::copy(iv, keys.iv.begin());
+  input.skip(iv.size());
+  return keys;
+}
+
+Secret Scheme::read_salt(Input& input) const {
   const std::string& label = input.file().label();
   const std::size_t header_size = kMagic.size() + salt_length_;
   const std::string_view start = as_text(input.peek(header_size));
   if (start.size() < header_size || !start.starts_with(kMagic)) {
     if (stores_salt()) {
-      throw BadData(label + explain_missing_header(start, options_.base64));
+      throw BadData(label +
+                    explain_missing_header(as_text(input.peek(kSignatureSize)), options_.base64));
     }
     if (!options_.base64 && start.starts_with(kMagicInBase64)) {
       throw BadData(label + " is base64; add -a");
@@ -206,30 +326,40 @@ Secret Scheme::read_header(Input& input) const {
   return salt;
 }
 
-Keys Scheme::keys_for(const Secret& salt, const std::optional<Derivation>& derivation) const {
-  Keys keys = {derivation ? salt : Secret(),
-               Secret(static_cast<std::size_t>(EVP_CIPHER_get_key_length(cipher()))),
-               Secret(static_cast<std::size_t>(EVP_CIPHER_get_iv_length(cipher())))};
-  if (derivation) {
-    const std::optional<int> iterations = derivation->pbkdf2_iterations;
-    if (!(iterations ? derive_with_pbkdf2(module_.context(), *derivation, *iterations, keys)
-                     : derive_with_one_hash(module_.context(), *derivation, cipher(), keys))) {
-      throw_openssl_error("can't derive a key with " + quote(derivation->digest));
-    }
+Secret Scheme::derive(const Secret& salt, const Derivation& derivation, std::size_t size) const {
+  Secret material(size);
+  const std::optional<int> iterations = derivation.pbkdf2_iterations;
+  if (!(iterations ? derive_with_pbkdf2(module_.context(), derivation, *iterations, salt, material)
+                   : derive_with_one_hash(module_.context(), derivation, salt, material))) {
+    throw_openssl_error("can't derive a key with " + quote(derivation.digest));
   }
+  return material;
+}
+
+Keys Scheme::keys_for(const Secret& salt) const {
+  const std::size_t size = key_size_of(cipher()) + iv_size_of(cipher());
+  Keys keys = cut_keys(derivation_ ? derive(salt, *derivation_, size) : Secret(), cipher());
+  keys.salt = derivation_ ? salt : Secret();
   keys.key = fixed_key_.value_or(keys.key);
   keys.iv = fixed_iv_.value_or(keys.iv);
   return keys;
 }
 
-CipherContext Scheme::make_context(const Secret& key, ConstBytes iv, Direction direction) const {
+Keys cut_keys(Secret material, const EVP_CIPHER* cipher) {
+  material.resize(key_size_of(cipher) + iv_size_of(cipher));
+  const auto middle = material.begin() + EVP_CIPHER_get_key_length(cipher);
+  return {{}, {material.begin(), middle}, {middle, material.end()}};
+}
+
+CipherContext make_context(const EVP_CIPHER* cipher, const Secret& key, ConstBytes iv,
+                           Direction direction) {
   CipherContext context(EVP_CIPHER_CTX_new());
-  const bool has_iv = EVP_CIPHER_get_iv_length(cipher()) != 0;
-  if (!context ||
-      EVP_CipherInit_ex2(context.get(), cipher(), key.data(), has_iv ? iv.data() : nullptr,
-                         direction == Direction::kEncrypt ? 1 : 0, nullptr) != 1) {
-    throw_openssl_error("can't start " + options_.cipher);
+  if (!context || EVP_CipherInit_ex2(context.get(), cipher, key.data(),
+                                     iv_size_of(cipher) != 0 ? iv.data() : nullptr,
+                                     direction == Direction::kEncrypt ? 1 : 0, nullptr) != 1) {
+    throw_openssl_error("can't start " + lower_case(EVP_CIPHER_get0_name(cipher)));
   }
+  EVP_CIPHER_CTX_set_padding(context.get(), 0);
   return context;
 }
 

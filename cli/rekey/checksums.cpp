@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <unordered_set>
 
 #include "cli/common/text.h"
+#include "cli/rekey/list_reader.h"
 
 namespace gpucrypt::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t kLongestList = kGiB;
 
 struct Entry {
   std::string_view name;
@@ -81,16 +81,18 @@ std::string unescape(std::string_view name) {
 }  // namespace
 
 ChecksumList::ChecksumList(const File& file) : label_(file.label()) {
-  const std::string text = file.read_all(kLongestList);
-  if (looks_like_utf16(text)) {
+  ListReader list(file);
+  if (looks_like_utf16(list.start())) {
     throw Error(label_ + " is UTF-16; save it as UTF-8");
   }
-  const bool zero_ended = text.ends_with('\0');  // sha256sum --zero
+  if (list.start().find('\0') != std::string_view::npos) {  // sha256sum --zero
+    list.split_at_zeros();
+  }
   std::size_t number = 0;
-  for (const std::string_view line : zero_ended ? split(text, '\0') : split_lines(text)) {
+  while (const std::optional<std::string_view> line = list.next()) {
     ++number;
     try {
-      add_line(line);
+      add_line(*line);
     } catch (const Error& error) {
       throw Error(label_ + ", line " + std::to_string(number) + ": " + error.what());
     }
@@ -121,21 +123,69 @@ void ChecksumList::add_line(std::string_view line) {
     throw Error(quote(name) + " has another checksum on an earlier line");
   }
   if (trim(name) != name) {
-    by_trimmed_name_.emplace(trim(name), entry->checksum);
+    by_trimmed_name_.emplace(trim(name), name);
   }
 }
 
-const Checksum& ChecksumList::find(const Task& task) const {
-  const fs::path whole = fs::path(task.source).lexically_normal();
-  for (const fs::path& name : {fs::path(task.name), fs::path(task.name).replace_extension(), whole,
-                               fs::path(whole).replace_extension()}) {
-    for (const auto* table : {&by_name_, &by_trimmed_name_}) {
-      if (const auto found = table->find(name); found != table->end()) {
-        return found->second;
-      }
+const Checksum* ChecksumList::look_up(const std::string& source, const std::string& name) const {
+  const fs::path whole = fs::path(source).lexically_normal();
+  for (const fs::path& key : {fs::path(name), fs::path(name).replace_extension(), whole,
+                              fs::path(whole).replace_extension()}) {
+    if (const auto found = by_name_.find(key); found != by_name_.end()) {
+      return &found->second;
+    }
+    if (const auto found = by_trimmed_name_.find(key); found != by_trimmed_name_.end()) {
+      return &by_name_.at(found->second);
     }
   }
+  return nullptr;
+}
+
+const Checksum& ChecksumList::find(const Task& task) const {
+  if (const Checksum* checksum = look_up(task.source, task.name)) {
+    return *checksum;
+  }
   throw Error(label_ + " has no checksum for " + quote(task.name));
+}
+
+std::vector<std::string> ChecksumList::find_absent(const RekeyRequest& request,
+                                                   const Plan& plan) const {
+  std::error_code error;
+  const auto is_folder = [&](const fs::path& path) { return fs::is_directory(path, error); };
+  if (request.file_list || !std::ranges::all_of(request.sources, is_folder)) {
+    return {};
+  }
+  std::unordered_set<const Checksum*> present;
+  for (const Task& task : plan.tasks) {
+    present.insert(look_up(task.source, task.name));
+  }
+  present.erase(nullptr);
+  const auto add_outputs_in = [&](const std::string& folder, const fs::path& original) {
+    for (fs::directory_iterator entry(request.output / folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      const fs::path file_name = entry->path().filename();
+      if (std::error_code ignored; entry->is_regular_file(ignored)) {
+        present.insert(look_up(original / file_name, folder / file_name));
+      }
+    }
+  };
+  // An earlier run that removed originals has left their folders, and so they are in the plan.
+  if (!request.replace && present.size() < by_name_.size()) {
+    for (const fs::path& source : request.sources) {
+      add_outputs_in("", source);
+    }
+    for (const auto& [name, original] : plan.folders) {
+      add_outputs_in(name, original);
+    }
+  }
+  std::vector<std::string> absent;
+  for (const auto& [name, checksum] : by_name_) {
+    if (!present.contains(&checksum)) {
+      absent.push_back(name);
+    }
+  }
+  std::ranges::sort(absent);
+  return absent;
 }
 
 }  // namespace gpucrypt::cli

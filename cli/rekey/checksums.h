@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "cli/common/file.h"
 #include "cli/rekey/plan.h"
@@ -26,13 +27,19 @@ class ChecksumList {
   // ".enc", which the plaintext didn't have. Throws if it finds nothing.
   [[nodiscard]] const Checksum& find(const Task& task) const;
 
+  // Where whole folders are moved, the listed names that have neither an original nor, from an
+  // earlier run, an output.
+  [[nodiscard]] std::vector<std::string> find_absent(const RekeyRequest& request,
+                                                     const Plan& plan) const;
+
  private:
+  [[nodiscard]] const Checksum* look_up(const std::string& source, const std::string& name) const;
   void add_line(std::string_view line);
 
   std::string label_;
   std::unordered_map<std::string, Checksum> by_name_;
   // For names with white space around them, which is more often a slip than a part of them.
-  std::unordered_map<std::string, Checksum> by_trimmed_name_;
+  std::unordered_map<std::string, std::string> by_trimmed_name_;
 };
 
 }  // namespace gpucrypt::cli

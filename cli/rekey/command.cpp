@@ -4,177 +4,235 @@
 #include <atomic>
 #include <mutex>
 
+#include "cli/common/text.h"
 #include "cli/common/threads.h"
-#include "cli/enc/ending.h"
+#include "cli/enc/bad_ending.h"
 #include "cli/rekey/folders.h"
-#include "cli/rekey/mover.h"
+#include "cli/rekey/leftovers.h"
+#include "cli/rekey/report.h"
 #include "cli/stream/pipeline.h"
 
 namespace gpucrypt::cli {
 namespace {
 
-// Shares the tasks out among threads, and keeps count.
+// Shares the tasks out among threads, removes the originals that may go, and fills in the report.
 class Run {
  public:
-  explicit Run(const Mover::Setting& setting)
+  Run(const Mover::Setting& setting, Report& report)
       : setting_(setting),
+        request_(setting.request),
+        tasks_(setting.plan.tasks),
+        report_(report),
         mover_(setting),
-        listing_(File::duplicate(STDOUT_FILENO, "standard output")) {}
+        listing_(File::duplicate(STDOUT_FILENO, "standard output")) {
+    report.outcomes.resize(tasks_.size());
+  }
 
-  // Returns whether every file succeeded.
-  bool run() {
-    const RekeyRequest& request = setting_.request;
+  void run() {
     const std::size_t jobs =
-        std::min(request.jobs.value_or(thread_limit(setting_.module)), setting_.plan.tasks.size());
+        std::min(request_.jobs.value_or(thread_limit(setting_.module)), tasks_.size());
     {
       const Threads helpers = start_helpers(jobs, [this](std::size_t /*worker*/) { work(); });
       work();
     }
-    const bool removing = failed_ == 0;
-    if (removing) {
-      for (const auto& [task, original] : to_remove_) {
-        attempt(*task, [&, &task = task, &original = original] {
-          mover_.remove_original(*task, original);
-        });
-      }
+    if (request_.remove_originals && !setting_.evidence.proves_each_file()) {
+      remove_all_or_none();
     }
-    summarize(removing ? 0 : to_remove_.size());
-    return failed_ == 0;
+    summarize();
   }
 
  private:
   void work() {
-    const std::vector<Task>& tasks = setting_.plan.tasks;
-    for (std::size_t i = next_++; i < tasks.size(); i = next_++) {
-      attempt(tasks[i], [&] { move(tasks[i]); });
+    for (std::size_t i = next_++; i < tasks_.size(); i = next_++) {
+      attempt(i, [&] { report_.outcomes[i].result = mover_.move(tasks_[i]); });
+      if (request_.remove_originals && setting_.evidence.proves_each_file()) {
+        remove_original(i);
+      }
       setting_.progress.set_label(std::to_string(++finished_) + " of " +
-                                  count_of(tasks.size(), "file"));
+                                  count_of(tasks_.size(), "file"));
     }
   }
 
-  void move(const Task& task) {
-    const Mover::Result result = mover_.move(task);
-    if (setting_.request.remove_originals && result.original) {
-      if (setting_.checksums) {
-        mover_.remove_original(task, *result.original);
-      } else {
-        // A wrong password shows only in the failures of other files.
-        const std::lock_guard lock(mutex_);
-        to_remove_.emplace_back(&task, *result.original);
+  // A wrong password shows only in the failures of other files, so this waits for them all.
+  void remove_all_or_none() {
+    bool has_originals = false;
+    for (std::size_t i = 0; i < tasks_.size(); ++i) {
+      const std::optional<Mover::Result>& result = report_.outcomes[i].result;
+      if (result && result->original) {
+        has_originals = true;
+        attempt(i, [&] { mover_.check_output(tasks_[i], *result); });
       }
     }
-    ++(result.was_done_before ? done_before_ : moved_);
+    if (!has_originals) {
+      return;
+    }
+    if (report_.counts().failed != 0) {
+      report_.why_originals_stay = "not every file succeeded";
+    } else if (const std::string doubt = setting_.evidence.find_doubt(); !doubt.empty()) {
+      report_.why_originals_stay = doubt + "; with --checksums, each goes once it is proven";
+    } else {
+      for (std::size_t i = 0; i < tasks_.size(); ++i) {
+        remove_original(i);
+      }
+    }
+  }
+
+  void remove_original(std::size_t i) {
+    Outcome& outcome = report_.outcomes[i];
+    if (!outcome.result || !outcome.result->original) {
+      return;
+    }
+    if (tasks_[i].shares_output) {
+      say_warning(quote(tasks_[i].source) + " stays, since another file's output could take the " +
+                  "place of its own");
+      return;
+    }
+    const Mover::Result& result = *outcome.result;
+    attempt(i, [&] {
+      mover_.remove_original(tasks_[i], result);
+      outcome.original_removed = true;
+    });
   }
 
   template <typename Action>
-  void attempt(const Task& task, const Action& action) {
+  void attempt(std::size_t i, const Action& action) {
     try {
       action();
     } catch (const BadEnding& error) {
       saw_bad_ending_ = true;
-      report_failure(task, error.what());
+      for (const Fit& fit : error.fits()) {
+        report_.outcomes[i].fits.push_back(fit.flags);
+      }
+      fail(i, error.what());
     } catch (const std::exception& error) {
-      report_failure(task, error.what());
+      fail(i, error.what());
     }
   }
 
-  void report_failure(const Task& task, const std::string& problem) {
-    const std::string label = quote(task.source);
+  void fail(std::size_t i, const std::string& problem) {
+    report_.outcomes[i].problem = problem;
+    if (request_.dry_run) {
+      return;
+    }
+    const std::string label = quote(tasks_[i].source);
     const bool names_file = problem.find(label) != std::string::npos;
     const std::lock_guard lock(mutex_);
-    ++failed_;
     setting_.progress.print("gpucrypt: " + (names_file ? problem : label + ": " + problem));
     try {
-      if (isatty(STDOUT_FILENO) == 0) {  // A terminal has just seen the name.
-        listing_.write(as_bytes(task.source + setting_.request.name_separator));
+      if (!request_.json && isatty(STDOUT_FILENO) == 0) {  // A terminal has just seen the name.
+        listing_.write(as_bytes(tasks_[i].source + request_.name_separator));
       }
     } catch (const Error& error) {
       setting_.progress.print(std::string("gpucrypt: ") + error.what());
     }
   }
 
-  void summarize(std::size_t originals_kept) {
-    Progress& progress = setting_.progress;
-    if (failed_ != 0 || setting_.request.verbose || isatty(STDERR_FILENO) == 1) {
-      progress.print("gpucrypt: " + count_of(moved_, "file") + " moved, " +
-                     std::to_string(done_before_) + " done before, " + std::to_string(failed_) +
-                     " failed; " + describe_work(setting_.module));
+  void say_warning(const std::string& text) const {
+    setting_.progress.print("gpucrypt: warning: " + text);
+  }
+
+  void summarize() {
+    const Report::Counts counts = report_.counts();
+    const bool dry = request_.dry_run;
+    if (counts.failed != 0 || dry || request_.verbose || isatty(STDERR_FILENO) == 1) {
+      setting_.progress.print(
+          "gpucrypt: " + count_of(counts.moved, "file") + (dry ? " would move, " : " moved, ") +
+          std::to_string(counts.done_before) + " done before, " + std::to_string(counts.failed) +
+          (dry ? " would fail; nothing was written"
+               : " failed; " + describe_work(setting_.module)));
     }
-    if (saw_bad_ending_ && moved_ != 0 && !setting_.checksums) {
-      progress.print(
-          "gpucrypt: warning: a wrong password passes about one file in 256, so the "
-          "files that were moved may hold nonsense; --checksums would prove them");
+    if (saw_bad_ending_ && counts.moved != 0 && !setting_.checksums) {
+      say_warning(
+          "a wrong password passes about one file in 256, so the files that passed may hold "
+          "nonsense; --checksums would prove them");
     }
-    if (originals_kept != 0) {
-      progress.print("gpucrypt: no original was removed, because not every file succeeded");
+    if (!report_.why_originals_stay.empty()) {
+      say_warning(std::string("no original ") + (dry ? "would be" : "was") + " removed, because " +
+                  report_.why_originals_stay);
     }
   }
 
   Mover::Setting setting_;
+  const RekeyRequest& request_;
+  const std::vector<Task>& tasks_;
+  Report& report_;
   Mover mover_;
   File listing_;
   std::atomic<std::size_t> next_ = 0;
   std::atomic<std::size_t> finished_ = 0;
-  std::atomic<std::size_t> moved_ = 0;
-  std::atomic<std::size_t> done_before_ = 0;
   std::atomic<bool> saw_bad_ending_ = false;
   std::mutex mutex_;
-  std::size_t failed_ = 0;
-  std::vector<std::pair<const Task*, struct stat>> to_remove_;
 };
 
-// With no checksums, only bad padding in some file can show that the password is wrong.
-void check_removal_is_guarded(const RekeyRequest& request, const Scheme& from, const Plan& plan) {
-  if (!request.remove_originals || request.checksum_list) {
-    return;
-  }
-  if (from.block_size() == 1 || !request.from.padded) {
-    throw UsageError(
-        "--remove-originals needs --checksums for files without padding, which every wrong "
-        "password passes");
-  }
-  if (plan.tasks.size() == 1) {
-    throw UsageError(
-        "--remove-originals needs --checksums for a single file, whose padding one wrong password "
-        "in 256 passes");
-  }
+void warn_of_absent_files(std::vector<std::string> names) {
+  constexpr std::size_t kMostShown = 10;
+  const std::size_t count = names.size();
+  names.resize(std::min(count, kMostShown));
+  std::ranges::transform(names, names.begin(), quote);
+  warn("--checksums lists " + count_of(count, "file") + " that the archive lacks: " +
+       join(names, ", ") + (count > kMostShown ? " and others, which --json names" : ""));
 }
 
-void prepare_output(const RekeyRequest& request, const Plan& plan) {
+void warn_before_starting(const RekeyRequest& request, const Plan& plan, const Evidence& evidence,
+                          const Report& report) {
   for (const std::string& path : plan.skipped) {
     warn("skipping " + quote(path) + ", which is not an ordinary file");
   }
   if (plan.tasks.empty()) {
     warn("there are no files to move");
+  } else if (evidence.check() == Check::kNothing) {
+    warn(std::string("nothing checks the old password or key, and a wrong one would ") +
+         (request.overwrite ? "overwrite good outputs with" : "fill the outputs with") +
+         " nonsense; --checksums would prove them");
   }
-  if (!request.replace) {
-    create_output_folder(request);
-    for (const Task& folder : plan.empty_folders) {
-      create_subfolder(request, folder.name, folder.source);
-    }
+  if (!report.listed_but_absent.empty()) {
+    warn_of_absent_files(report.listed_but_absent);
   }
 }
 
 }  // namespace
 
 int rekey_command(std::span<char* const> args) {
-  const std::optional<RekeyRequest> request = parse_rekey_request(args);
-  if (!request) {
+  const std::optional<RekeyRequest> parsed = parse_rekey_request(args);
+  if (!parsed) {
     return 0;
   }
-  const Module module(module_options(request->from.legacy || request->to.legacy));
-  const Scheme from(module, request->from, Direction::kDecrypt, "old");
-  const Scheme to(module, request->to, Direction::kEncrypt, "new");
+  const RekeyRequest& request = *parsed;
+  const Module module(module_options(request.from.enc.legacy || request.to.enc.legacy));
+  const std::shared_ptr<Format> from = make_format(module, request.from, Direction::kDecrypt);
+  const std::shared_ptr<Format> to =
+      request.has_one_keyset ? from : make_format(module, request.to, Direction::kEncrypt);
   std::optional<ChecksumList> checksums;
-  if (request->checksum_list) {
-    checksums.emplace(File::open_input(*request->checksum_list));
+  if (request.checksum_list) {
+    checksums.emplace(File::open_input(*request.checksum_list));
   }
-  const Plan plan = make_plan(*request);
-  check_removal_is_guarded(*request, from, plan);
-  prepare_output(*request, plan);
+  Plan plan = make_plan(request);
+  Evidence evidence(request, *from, *to);
+  evidence.check_removal_is_guarded(plan);
+  Report report;
+  if (checksums) {
+    report.listed_but_absent = checksums->find_absent(request, plan);
+  }
+  warn_before_starting(request, plan, evidence, report);
+
+  std::optional<OutputFolders> folders;
+  if (!request.replace && !request.dry_run) {
+    folders.emplace(request, plan);
+  }
+  if (!request.replace) {
+    find_shared_outputs(request, plan);
+  }
+  clear_leftovers(request, plan);
 
   Progress progress("0 of " + count_of(plan.tasks.size(), "file"), plan.total_size);
-  return Run({*request, plan, module, from, to, checksums, progress}).run() ? 0 : 1;
+  const Mover::Setting setting = {request, plan, module, *from, *to, checksums, evidence, progress};
+  Run(setting, report).run();
+  if (request.json) {
+    print_json(report, setting);
+  } else if (request.dry_run) {
+    print_dry_run(report, setting);
+  }
+  return report.counts().failed == 0 ? 0 : 1;
 }
 
 }  // namespace gpucrypt::cli

@@ -1,6 +1,12 @@
 #include "cli/rekey/folders.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <unordered_map>
 
 #include "cli/common/access.h"
 #include "cli/common/error.h"
@@ -11,34 +17,190 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Unlike parent_path(), it sees past a closing slash.
-fs::path parent_of(const fs::path& folder) {
-  return (folder.has_filename() ? folder : folder.parent_path()).parent_path();
+std::string output_path(const RekeyRequest& request, const std::string& name) {
+  const std::string& root = request.output.native();
+  return root + (root.ends_with('/') ? "" : "/") + name;
 }
 
-void create_like(const fs::path& folder, const fs::path& model) {
-  if (mkdir(folder.c_str(), S_IRWXU) == 0) {
-    copy_access(model, File::open_for_reading(folder));
-  } else if (errno != EEXIST) {
-    throw_system_error("can't create the folder " + quote(folder.native()));
+// Makes Ctrl-C and its kin wait for as long as it lives.
+class Uninterrupted {
+ public:
+  Uninterrupted() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+      sigaddset(&signals, signal);
+    }
+    pthread_sigmask(SIG_BLOCK, &signals, &earlier_);
   }
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
+
+ private:
+  sigset_t earlier_{};
+};
+
+// A folder gets its name only once it has its owner and mode, so no later run takes a half-made one
+// for finished. Its hidden name follows from its real one: after kill -9, the next run takes it up.
+void create_like(const fs::path& folder, const std::string& original) {
+  const std::size_t hash = std::hash<std::string>()(folder.filename());
+  const fs::path hidden = folder.parent_path() / (".gpucrypt-" + std::to_string(hash) + ".part");
+  const std::string label = quote(folder.native());
+  const Uninterrupted uninterrupted;
+  if (mkdir(hidden.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
+    throw_system_error("can't create the folder " + label);
+  }
+  const File file(open(hidden.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), label);
+  if (file.descriptor() >= 0) {
+    copy_access(original, file);
+    if (renameat2(AT_FDCWD, hidden.c_str(), AT_FDCWD, folder.c_str(), RENAME_NOREPLACE) == 0 ||
+        (errno == EINVAL && std::rename(hidden.c_str(), folder.c_str()) == 0)) {  // NFS
+      return;
+    }
+  }
+  const int cause = errno;
+  rmdir(hidden.c_str());
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) {  // Another run may have been quicker.
+    throw_system_error("can't create the folder " + label, cause);
+  }
+}
+
+void fail_tasks_in(const std::map<std::string, std::string>& problems, Plan& plan) {
+  std::set<std::string> reported;
+  for (Task& task : plan.tasks) {
+    if (const auto found = problems.find(parent_name(task.name)); found != problems.end()) {
+      task.problem = found->second;
+      reported.insert(found->second);
+    }
+  }
+  for (const auto& [name, problem] : problems) {
+    if (reported.insert(problem).second) {
+      plan.tasks.push_back({plan.folders.at(name), "", 0, problem});
+    }
+  }
+}
+
+// Whether a folder is a symbolic link to another place within the output folder.
+bool links_within(const std::string& folder, const fs::path& output) {
+  std::error_code ignored;
+  if (!fs::is_symlink(folder, ignored)) {
+    return false;
+  }
+  const fs::path relative = fs::relative(folder, output, ignored);
+  return !relative.empty() && *relative.begin() != "..";
 }
 
 }  // namespace
 
-void create_output_folder(const RekeyRequest& request) {
-  const fs::path& source = request.sources.front();
-  if (request.sources.size() == 1 && fs::is_directory(source)) {
-    create_folders(parent_of(fs::absolute(request.output)));
-    create_like(request.output, source);
+OutputFolders::OutputFolders(const RekeyRequest& request, Plan& plan) : request_(request) {
+  create_root();
+  std::map<std::string, std::string> problems;
+  const auto attempt = [&](const std::string& name) {
+    problems.erase(name);
+    if (const auto parent = problems.find(parent_name(name)); parent != problems.end()) {
+      problems[name] = parent->second;
+      return;
+    }
+    try {
+      prepare(output_path(request, name), plan.folders.at(name));
+    } catch (const Error& error) {
+      problems[name] = error.what();
+    }
+  };
+  for (const auto& [name, original] : plan.folders) {
+    attempt(name);
   }
-  create_folders(request.output);
+  // One of those that failed may be a link to a folder that has been created since.
+  for (const auto& [name, problem] : std::map(problems)) {
+    attempt(name);
+  }
+  fail_tasks_in(problems, plan);
 }
 
-void create_subfolder(const RekeyRequest& request, const fs::path& name, const fs::path& model) {
-  if (!name.empty() && !fs::is_directory(request.output / name)) {
-    create_subfolder(request, parent_of(name), model / "..");
-    create_like(request.output / name, model);
+OutputFolders::~OutputFolders() {
+  // Other shares of the archive may still be writing there, and only root could go on.
+  if (request_.file_list && geteuid() != 0 && !opened_.empty()) {
+    warn("with --files-from, " + quote(opened_.front().path) + " and other copies of read-only " +
+         "folders stay writable by their owner; a last run without it closes them");
+    return;
+  }
+  for (auto folder = opened_.rbegin(); folder != opened_.rend(); ++folder) {
+    struct stat status = {};
+    if (stat(folder->path.c_str(), &status) != 0 ||
+        chmod(folder->path.c_str(), status.st_mode & ALLPERMS & ~folder->lent) != 0) {
+      warn("can't make " + quote(folder->path) + " read-only, as its original is");
+    }
+  }
+}
+
+void OutputFolders::create_root() {
+  const fs::path& source = request_.sources.front();
+  if (request_.sources.size() == 1 && fs::is_directory(source)) {
+    const fs::path root =
+        request_.output.has_filename() ? request_.output : request_.output.parent_path();
+    create_folders(fs::absolute(root).parent_path());
+    prepare(root, source, /*is_root=*/true);
+  }
+  create_folders(request_.output);
+}
+
+void OutputFolders::prepare(const std::string& folder, const std::string& original, bool is_root) {
+  struct stat status = {};
+  const bool existed = stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+  if (!existed) {
+    create_like(folder, original);
+  }
+  struct stat wanted = {};
+  const mode_t lent = stat(original.c_str(), &wanted) == 0 ? S_IRWXU & ~wanted.st_mode : 0;
+  const bool is_closed = existed && (lent & ~status.st_mode) != 0;
+  if (is_closed && chmod(folder.c_str(), (status.st_mode & ALLPERMS) | lent) != 0) {
+    return;  // It is someone else's.
+  }
+  // An open root is the user's own folder. Any other was left so by an interrupted run.
+  if (lent != 0 && (!is_root || !existed || is_closed)) {
+    opened_.push_back({folder, lent});
+  }
+}
+
+void find_shared_outputs(const RekeyRequest& request, Plan& plan) {
+  // A folder's place is its inode. One that doesn't exist yet, as in a dry run, has a place below
+  // its parent's.
+  struct Folder {
+    std::string place;
+    bool is_alias = false;
+  };
+  std::unordered_map<std::string, Folder> folders;
+  const auto add_folder = [&](const std::string& name) {
+    const std::string path = output_path(request, name);
+    const Folder parent = folders[parent_name(name)];
+    struct stat status = {};
+    folders[name] = {stat(path.c_str(), &status) == 0
+                         ? std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino)
+                         : parent.place + "/" + name.substr(name.rfind('/') + 1),
+                     parent.is_alias || (!name.empty() && links_within(path, request.output))};
+  };
+  add_folder("");
+  for (const auto& [name, original] : plan.folders) {
+    add_folder(name);
+  }
+
+  std::unordered_map<std::string, Task*> task_at;
+  for (Task& task : plan.tasks) {
+    const auto folder = folders.find(parent_name(task.name));
+    if (!task.problem.empty() || folder == folders.end()) {
+      continue;
+    }
+    // With a list, the other file may be in another run's share.
+    task.shares_output |= request.file_list && folder->second.is_alias;
+    const std::string file_name = task.name.substr(task.name.rfind('/') + 1);
+    const auto [first, is_new] = task_at.emplace(folder->second.place + "/" + file_name, &task);
+    if (!is_new) {
+      first->second->shares_output = true;
+      task.problem = "through a link in the output folder, its output would be the same file as " +
+                     ("that of " + quote(first->second->source));
+    }
   }
 }
 

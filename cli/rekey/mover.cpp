@@ -7,10 +7,9 @@
 
 #include "cli/common/access.h"
 #include "cli/common/output_file.h"
-#include "cli/enc/cipher_stage.h"
-#include "cli/rekey/folders.h"
 #include "cli/rekey/plaintext_stages.h"
 #include "cli/stream/pipeline.h"
+#include "cli/stream/recut_stage.h"
 #include "cli/stream/writer.h"
 
 namespace gpucrypt::cli {
@@ -18,11 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_unchanged(const std::string& path, const struct stat& as_read) {
-  struct stat now = {};
-  if (stat(path.c_str(), &now) != 0 || !same_file(now, as_read) || now.st_size != as_read.st_size ||
-      now.st_mtim.tv_sec != as_read.st_mtim.tv_sec ||
-      now.st_mtim.tv_nsec != as_read.st_mtim.tv_nsec) {
+void check_unchanged(const std::string& path, const Version& as_read) {
+  if (!as_read.is_at(path)) {
     throw Error("it changed while it was being moved, and has been left as it is");
   }
 }
@@ -37,10 +33,20 @@ void rewind(const File& file) {
 void flush_and_forget(const OutputFile& output) {
   output.synchronize();
   posix_fadvise(output.file().descriptor(), 0, 0, POSIX_FADV_DONTNEED);
-  rewind(output.file());
 }
 
 }  // namespace
+
+Version Version::of(const struct stat& status) {
+  return {{status.st_dev, status.st_ino},
+          status.st_size,
+          {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}};
+}
+
+bool Version::is_at(const std::string& path) const {
+  struct stat now = {};
+  return stat(path.c_str(), &now) == 0 && of(now) == *this;
+}
 
 struct Mover::Job {
   const Task& task;
@@ -48,6 +54,7 @@ struct Mover::Job {
   const Checksum* checksum;
   std::size_t threads;
   struct stat original = {};
+  Version output = {};
 };
 
 Mover::Mover(const Setting& setting)
@@ -65,141 +72,227 @@ Mover::Result Mover::move(const Task& task) {
   const double share =
       static_cast<double>(task.size) / static_cast<double>(setting_.plan.total_size + 1);
   Job job = {.task = task,
-             .destination = request.replace ? fs::path(task.source) : request.output / task.name,
+             .destination = request.destination_of(task.source, task.name),
              .checksum = setting_.checksums ? &setting_.checksums->find(task) : nullptr,
              .threads = static_cast<std::size_t>(std::ceil(share * static_cast<double>(threads_)))};
 
-  if (request.remove_originals && !fs::exists(task.source) &&
-      fs::is_regular_file(job.destination) &&
+  std::error_code error;
+  if (request.remove_originals && !fs::exists(task.source, error) && !error &&
+      fs::is_regular_file(job.destination, error) &&
       holds(job, File::open_for_reading(job.destination), std::nullopt)) {
-    return {.was_done_before = true, .original = std::nullopt};
+    return {Action::kDoneBefore, std::nullopt, job.output};
   }
   const File source = File::open_for_reading(task.source);
   job.original = source.status();
-  const bool moved = request.replace ? move_in_place(job, source) : move_beside(job, source);
-  return {.was_done_before = !moved, .original = job.original};
+  const Action action = request.replace ? move_in_place(job, source) : move_beside(job, source);
+  return {action, Version::of(job.original), job.output};
 }
 
-// Returns false if the file was done already.
-bool Mover::move_in_place(const Job& job, const File& source) {
+Mover::Action Mover::move_in_place(Job& job, const File& source) {
+  // An authenticated file shows at its start whether it has the new key. It must be asked first,
+  // since after a rotation the old keyset opens it too.
+  const bool ask_first = setting_.to.check() == Check::kAuthentication;
+  if (ask_first && holds(job, source, std::nullopt)) {
+    return Action::kDoneBefore;
+  }
   try {
     convert(job, source, /*replacing=*/true);
-    return true;
+    return Action::kMoved;
   } catch (const Error&) {
-    rewind(source);
-    if (holds(job, source, std::nullopt)) {
-      return false;
+    if (!ask_first && holds(job, source, std::nullopt)) {
+      return Action::kDoneBefore;
     }
     throw;
   }
 }
 
-// Returns false if the file was done already.
-bool Mover::move_beside(const Job& job, const File& source) {
+Mover::Action Mover::move_beside(Job& job, const File& source) {
   const std::string label = quote(job.destination.native());
   struct stat earlier = {};
   if (lstat(job.destination.c_str(), &earlier) != 0) {
-    create_subfolder(setting_.request, fs::path(job.task.name).parent_path(),
-                     fs::absolute(job.task.source).parent_path());
     convert(job, source, /*replacing=*/false);
-    return true;
+    return Action::kMoved;
   }
   if (!S_ISREG(earlier.st_mode)) {
     throw Error(label + " is in the way, and is not a regular file");
   }
-  if (setting_.plan.originals.contains({earlier.st_dev, earlier.st_ino})) {
+  const FileId id = Version::of(earlier).id;
+  if (setting_.plan.originals.contains(id)) {
     throw Error("its output would be " + label + ", which is one of the originals");
   }
-
-  Input input(source, setting_.from.options().base64, &setting_.progress);
-  const Keys keys = setting_.from.keys_for(setting_.from.read_header(input));
-  const Block fingerprint = decrypt(job, input, setting_.from, keys, job.checksum);
-  if (holds(job, File::open_for_reading(job.destination), fingerprint)) {
-    return false;
+  if (holds(job, File::open_for_reading(job.destination), read_original(job, source))) {
+    return Action::kDoneBefore;
   }
+  check_may_overwrite(job, id);
+  convert(job, source, /*replacing=*/true);
+  return Action::kOverwritten;
+}
+
+void Mover::check_may_overwrite(const Job& job, const FileId& earlier) {
+  const std::string label = quote(job.destination.native());
   if (!setting_.request.overwrite) {
     throw Error(label + " exists, but holds something else or has another password; " +
                 "--overwrite replaces it");
   }
-  rewind(source);
-  convert(job, source, /*replacing=*/true);
-  return true;
-}
-
-// Whether `file` is in the new scheme, with the given fingerprint or else the listed checksum.
-bool Mover::holds(const Job& job, const File& file, const std::optional<Block>& fingerprint) {
-  const Scheme& scheme = setting_.to;
-  try {
-    Input input(file, scheme.options().base64);
-    const Keys keys = scheme.keys_for(scheme.read_header(input));
-    const Block found = decrypt(job, input, scheme, keys, fingerprint ? nullptr : job.checksum);
-    return !fingerprint || found == *fingerprint;
-  } catch (const BadData&) {
-    return false;
+  setting_.from.check_not_the_key(job.destination);
+  setting_.to.check_not_the_key(job.destination);
+  // Two names can be one file in ways that the plan can't see, as where letter case is ignored.
+  const std::lock_guard lock(mutex_);
+  if (job.task.shares_output || outputs_.contains(earlier)) {
+    throw Error(label + " may be another file's output, and so is not overwritten");
   }
 }
 
-void Mover::convert(const Job& job, const File& source, bool replacing) {
-  const Scheme& from = setting_.from;
-  const Scheme& to = setting_.to;
-  Input input(source, from.options().base64, &setting_.progress);
-  const Keys old_keys = from.keys_for(from.read_header(input));
-  const Keys new_keys = to.new_keys();
-  const std::string header = to.header_for(new_keys);
+// Whether `file` is in the new format, with the given fingerprint or else the listed checksum.
+bool Mover::holds(Job& job, const File& file, const std::optional<Block>& fingerprint) {
+  const Version before = Version::of(file.status());
+  try {
+    rewind(file);
+    Input input(file, setting_.to.is_base64());
+    const Format::Reading reading = setting_.to.read(input);
+    if (!reading.has_current_key) {
+      return false;
+    }
+    const Block found = decrypt(job, input, reading, fingerprint ? nullptr : job.checksum);
+    if (fingerprint && found != *fingerprint) {
+      return false;
+    }
+  } catch (const BadData&) {
+    return false;
+  }
+  // Whoever put it there may not have waited for the disk.
+  if (setting_.request.remove_originals && fsync(file.descriptor()) != 0 && errno != EINVAL) {
+    throw_system_error("can't write " + file.label());
+  }
+  accept_output(job, before);
+  return true;
+}
+
+void Mover::convert(Job& job, const File& source, bool replacing) {
+  if (setting_.request.dry_run) {
+    read_original(job, source);
+    return;
+  }
+  rewind(source);
+  Input input(source, setting_.from.is_base64(), &setting_.progress);
+  const Format::Reading reading = setting_.from.read(input);
+  const Format::Writing writing = setting_.to.write(input);
 
   OutputFile output(job.destination, S_IRUSR | S_IWUSR, OutputFile::ReadOnly::kReplace);
   if (!output.is_staged()) {
     throw Error(output.file().label() + " is not a regular file");
   }
-  CipherStage encryption(to, new_keys, Direction::kEncrypt, input);
-  const std::unique_ptr<Writer> writer =
-      make_writer(output, to.options().encoding(), header, input);
-  const Block fingerprint =
-      decrypt(job, input, from, old_keys, job.checksum, {&encryption, writer.get()});
+  const std::unique_ptr<Writer> writer = make_writer(output, setting_.to.encoding(), writing.header,
+                                                     input, writing.cut.value_or(Cut()));
+  std::vector<Stage*> stages = {writing.stage.get(), writer.get()};
+  std::optional<RecutStage> recut;
+  if (reading.cut || writing.cut) {
+    stages.insert(stages.begin(), &recut.emplace(writing.cut.value_or(Cut())));
+  }
+  const Block fingerprint = decrypt(job, input, reading, job.checksum, stages);
   writer->finish();
   copy_access(job.task.source, output.file());
   const std::array times = {job.original.st_atim, job.original.st_mtim};
   futimens(output.file().descriptor(), times.data());
 
   flush_and_forget(output);
-  Input written(output.file(), to.options().base64);
-  const bool header_is_whole = as_text(written.peek(header.size())) == header;
-  written.skip(header_is_whole ? header.size() : 0);
-  if (!header_is_whole || decrypt(job, written, to, new_keys, nullptr) != fingerprint) {
+  if (!reads_back(job, output.file(), writing, fingerprint)) {
     throw Error(output.file().label() + " doesn't read back as it was written; check the disk");
   }
-  check_unchanged(job.task.source, job.original);
+  check_unchanged(job.task.source, Version::of(job.original));
+  accept_output(job, Version::of(output.file().status()));
   if (replacing) {
     output.commit();
   } else {
     output.commit_as_new();
   }
+  count_as_evidence(reading);
 }
 
 // Returns the plaintext's fingerprint.
-Block Mover::decrypt(const Job& job, Input& input, const Scheme& scheme, const Keys& keys,
+Block Mover::read_original(const Job& job, const File& source) {
+  rewind(source);
+  Input input(source, setting_.from.is_base64(), &setting_.progress);
+  const Format::Reading reading = setting_.from.read(input);
+  const Block fingerprint = decrypt(job, input, reading, job.checksum);
+  count_as_evidence(reading);
+  return fingerprint;
+}
+
+bool Mover::reads_back(const Job& job, const File& file, const Format::Writing& writing,
+                       const Block& fingerprint) {
+  rewind(file);
+  try {
+    Input written(file, setting_.to.is_base64());
+    return decrypt(job, written, writing.read_back(written), nullptr) == fingerprint;
+  } catch (const BadData&) {
+    return false;
+  }
+}
+
+// Returns the plaintext's fingerprint.
+Block Mover::decrypt(const Job& job, Input& input, const Format::Reading& reading,
                      const Checksum* checksum, const std::vector<Stage*>& later_stages) {
-  CipherStage decryption(scheme, keys, Direction::kDecrypt, input);
   FingerprintStage fingerprint(gcm_.get(), fingerprint_key_);
-  std::vector<Stage*> stages = {&decryption, &fingerprint};
+  std::vector<Stage*> stages = {reading.stage.get(), &fingerprint};
   std::optional<ChecksumStage> check;
   if (checksum != nullptr) {
     stages.push_back(&check.emplace(setting_.module.context(), *checksum));
   }
   stages.insert(stages.end(), later_stages.begin(), later_stages.end());
-  run_pipeline(input, stages, buffers_, job.threads);
+  run_pipeline(input, stages, buffers_, job.threads, reading.cut.value_or(Cut()));
   return fingerprint.fingerprint();
 }
 
-void Mover::remove_original(const Task& task, const struct stat& as_read) const {
-  // The output's name must survive a power cut that the removal survives.
-  for (fs::path name = task.name; !name.empty();) {
-    name = name.parent_path();
-    synchronize_folder(setting_.request.output / name);
+void Mover::count_as_evidence(const Format::Reading& original) const {
+  if (original.ending != nullptr) {
+    setting_.evidence.add(*original.ending);
   }
-  check_unchanged(task.source, as_read);
+}
+
+void Mover::accept_output(Job& job, const Version& output) {
+  job.output = output;
+  if (setting_.request.overwrite) {
+    const std::lock_guard lock(mutex_);
+    outputs_.insert(output.id);
+  }
+}
+
+void Mover::check_output(const Task& task, const Result& result) const {
+  const fs::path destination = setting_.request.destination_of(task.source, task.name);
+  if (!setting_.request.dry_run && !result.output.is_at(destination)) {
+    throw Error("its output " + quote(destination.native()) +
+                " was removed or changed during the run, so it stays");
+  }
+}
+
+void Mover::remove_original(const Task& task, const Result& result) {
+  if (setting_.request.dry_run || !result.original) {
+    return;
+  }
+  check_output(task, result);
+  synchronize_folders_of(task);
+  check_output(task, result);  // Again, since the disk may have taken long.
+  check_unchanged(task.source, *result.original);
   if (unlink(task.source.c_str()) != 0) {
     throw_system_error("it has been moved, but can't be removed");
+  }
+}
+
+// The output's name, and every name that leads to it, must survive a power cut that the removal
+// survives.
+void Mover::synchronize_folders_of(const Task& task) {
+  const fs::path& root = setting_.request.output;
+  std::string folder = parent_name(task.name);
+  synchronize_folder(root / folder);
+  const std::lock_guard lock(mutex_);
+  for (; !synchronized_folders_.contains(folder); folder = parent_name(folder)) {
+    if (!folder.empty()) {
+      synchronize_folder(root / parent_name(folder));
+    } else if (access((root / "..").c_str(), R_OK) == 0) {
+      synchronize_folder(root / "..");
+    }
+    synchronized_folders_.insert(folder);
   }
 }
 

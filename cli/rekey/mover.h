@@ -2,18 +2,33 @@
 
 #include <sys/stat.h>
 
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include "cli/common/progress.h"
-#include "cli/enc/scheme.h"
 #include "cli/rekey/checksums.h"
+#include "cli/rekey/evidence.h"
+#include "cli/rekey/format.h"
 #include "cli/rekey/plan.h"
 #include "cli/stream/buffer_pool.h"
 #include "cli/stream/piece.h"
 
 namespace gpucrypt::cli {
 
-// Moves single files from one scheme to the other. Any number of threads may call it at once.
+// Enough of a file's status to tell that it has been changed or replaced.
+struct Version {
+  FileId id;
+  off_t size;
+  std::pair<time_t, long> modified;
+
+  static Version of(const struct stat& status);
+  // Whether `path` still leads to it.
+  [[nodiscard]] bool is_at(const std::string& path) const;
+  bool operator==(const Version&) const = default;
+};
+
+// Moves single files from one format to the other. Any number of threads may call it at once.
 //
 // It keeps no journal. A file counts as done when its output decrypts to the same plaintext as its
 // original, which also exposes outputs that an earlier run made with a wrong password.
@@ -23,40 +38,55 @@ class Mover {
     const RekeyRequest& request;
     const Plan& plan;
     const Module& module;
-    const Scheme& from;
-    const Scheme& to;
+    const Format& from;
+    const Format& to;
     const std::optional<ChecksumList>& checksums;
+    Evidence& evidence;
     Progress& progress;
   };
 
+  enum class Action { kMoved, kOverwritten, kDoneBefore };
+
   struct Result {
-    bool was_done_before = false;
-    std::optional<struct stat> original;  // As it was read; absent if it had gone already.
+    Action action;
+    std::optional<Version> original;  // As it was read; absent if it had gone already.
+    Version output;                   // As it was checked.
   };
 
   explicit Mover(const Setting& setting);
 
-  // Throws if the file fails, and then leaves everything as it was.
+  // Throws if the file fails, and then leaves everything as it was. A dry run only reads.
   Result move(const Task& task);
 
-  // Removes an original that move() has dealt with, unless it has changed since.
-  void remove_original(const Task& task, const struct stat& as_read) const;
+  // These two take what move() returned. They throw if the output has gone or changed since.
+  void check_output(const Task& task, const Result& result) const;
+  void remove_original(const Task& task, const Result& result);
 
  private:
   struct Job;
 
-  bool move_in_place(const Job& job, const File& source);
-  bool move_beside(const Job& job, const File& source);
-  bool holds(const Job& job, const File& file, const std::optional<Block>& fingerprint);
-  void convert(const Job& job, const File& source, bool replacing);
-  Block decrypt(const Job& job, Input& input, const Scheme& scheme, const Keys& keys,
+  Action move_in_place(Job& job, const File& source);
+  Action move_beside(Job& job, const File& source);
+  void check_may_overwrite(const Job& job, const FileId& earlier);
+  bool holds(Job& job, const File& file, const std::optional<Block>& fingerprint);
+  void convert(Job& job, const File& source, bool replacing);
+  Block read_original(const Job& job, const File& source);
+  bool reads_back(const Job& job, const File& file, const Format::Writing& writing,
+                  const Block& fingerprint);
+  Block decrypt(const Job& job, Input& input, const Format::Reading& reading,
                 const Checksum* checksum, const std::vector<Stage*>& later_stages = {});
+  void count_as_evidence(const Format::Reading& original) const;
+  void accept_output(Job& job, const Version& output);
+  void synchronize_folders_of(const Task& task);
 
   Setting setting_;
   std::size_t threads_;
   BufferPool buffers_;
   Cipher gcm_;
   Secret fingerprint_key_;
+  std::mutex mutex_;
+  std::set<FileId> outputs_;                    // Under --overwrite, those that this run relies on.
+  std::set<std::string> synchronized_folders_;  // Those whose own names are on the disk.
 };
 
 }  // namespace gpucrypt::cli

@@ -6,13 +6,12 @@
 
 #include "cli/common/temporary_name.h"
 #include "cli/common/text.h"
+#include "cli/rekey/list_reader.h"
 
 namespace gpucrypt::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::size_t kLongestList = kGiB;
 
 // The path of `file` within the canonical folder `root`, however either was spelled, or nothing.
 std::optional<fs::path> path_within(const fs::path& root, const fs::path& file) {
@@ -24,6 +23,11 @@ std::optional<fs::path> path_within(const fs::path& root, const fs::path& file) 
     return std::nullopt;
   }
   return relative;
+}
+
+// Names are kept as strings, since a path holds a list of its parts, which a deep tree makes long.
+std::string join_path(const std::string& folder, const std::string& entry) {
+  return folder.empty() || folder.ends_with('/') ? folder + entry : folder + '/' + entry;
 }
 
 class Planner {
@@ -70,55 +74,76 @@ class Planner {
       inner_output_ = path_within(root, output) ? std::optional(output) : std::nullopt;
     }
     const File file = File::open_input(*request_.file_list);
-    const std::string list = file.read_all(kLongestList);
+    ListReader list(file);
     const bool lines = request_.name_separator == '\n';
-    if (lines && list.find('\0') != std::string::npos) {
-      throw Error(file.label() + " holds zero bytes: add --null, or save it as UTF-8");
+    if (!lines) {
+      list.split_at_zeros();
     }
-    for (const std::string_view entry : lines ? split_lines(list) : split(list, '\0')) {
+    while (const std::optional<std::string_view> entry = list.next()) {
+      const std::string_view trimmed = lines ? trim(*entry) : *entry;
+      if (trimmed.empty()) {
+        continue;
+      }
+      if (entry->find('\0') != std::string_view::npos) {
+        throw Error(file.label() + " holds zero bytes: add --null, or save it as UTF-8");
+      }
       // White space around a typed name is a slip, unless there is such a file.
       std::error_code ignored;
-      const bool exact = !lines || trim(entry) == entry || fs::exists(entry, ignored);
-      add_listed_path(folder, root, exact ? entry : trim(entry));
+      const bool exact = trimmed == *entry || fs::exists(*entry, ignored);
+      add_listed_path(folder, root, exact ? *entry : trimmed);
     }
   }
 
   void add_listed_path(const fs::path& folder, const fs::path& root, const fs::path& path) {
-    if (path.empty()) {
-      return;
-    }
-    const std::optional<fs::path> name = path_within(root, path);
-    if (!name) {
+    const std::optional<fs::path> within = path_within(root, path);
+    if (!within) {
       add_failure(path, "it lies outside " + quote(folder.native()) +
                             "; list files by their paths from the current folder");
-    } else if (!inner_output_ || !path_within(*inner_output_, path)) {
-      add(path, *name, /*follow_link=*/*name == ".");
+      return;
+    }
+    if (inner_output_ && path_within(*inner_output_, path)) {
+      return;
+    }
+    const std::string name = *within == "."           ? fs::path()
+                             : within->has_filename() ? *within
+                                                      : within->parent_path();
+    add(path, name, /*follow_link=*/name.empty());
+    std::error_code ignored;
+    for (std::string parent = parent_name(name); !parent.empty() && !plan_.folders.contains(parent);
+         parent = parent_name(parent)) {
+      if (const std::string original = join_path(folder, parent);
+          fs::is_directory(original, ignored)) {
+        plan_.folders.emplace(parent, original);
+      }
     }
   }
 
-  void add_folder(const fs::path& folder, const fs::path& name) {
+  void add_folder(const std::string& folder, const std::string& name) {
     std::error_code error;
-    std::vector<fs::path> entries;
+    std::vector<std::string> entries;
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
-      entries.push_back(entry->path());
+      entries.push_back(entry->path().filename());
     }
     if (error) {
       add_failure(folder, "can't read the folder: " + error.message());
-    } else if (entries.empty()) {
-      plan_.empty_folders.push_back({folder, name.lexically_normal(), 0, ""});
+    }
+    if (!name.empty()) {
+      plan_.folders.emplace(name, folder);
     }
     std::ranges::sort(entries);
-    for (const fs::path& entry : entries) {
-      add(entry, name / entry.filename(), /*follow_link=*/false);
+    for (const std::string& entry : entries) {
+      add(join_path(folder, entry), join_path(name, entry), /*follow_link=*/false);
     }
   }
 
-  void add(const fs::path& source, const fs::path& name, bool follow_link) {
+  void add(const std::string& source, const std::string& name, bool follow_link) {
     struct stat status = {};
     const bool found = (follow_link ? stat : lstat)(source.c_str(), &status) == 0;
-    if (!found || (S_ISREG(status.st_mode) && !TemporaryName::matches(source))) {
-      add_file(source, name.lexically_normal(), status);  // Opening it will say what is wrong.
+    if (S_ISREG(status.st_mode) && TemporaryName::matches(source)) {
+      plan_.leftovers.push_back(source);
+    } else if (!found || S_ISREG(status.st_mode)) {
+      add_file(source, name, status);  // Opening it will say what is wrong.
     } else if (!S_ISDIR(status.st_mode)) {
       plan_.skipped.push_back(source);
     } else if (!is_output_folder(status)) {
@@ -126,22 +151,31 @@ class Planner {
     }
   }
 
-  void add_file(const fs::path& source, const fs::path& name, const struct stat& status) {
+  void add_file(const std::string& source, const std::string& name, const struct stat& status) {
+    // Within one source, a name is one file. Several may reach the same file by different names.
     std::error_code ignored;
-    const std::string destination = request_.replace ? fs::weakly_canonical(source, ignored) : name;
-    const auto [earlier, is_new] = source_of_.emplace(destination, source);
+    std::string place = name;
+    if (request_.replace && request_.sources.size() > 1) {
+      const fs::path resolved = fs::weakly_canonical(source, ignored);
+      place = resolved.empty() ? source : resolved.native();
+    }
+    const auto [earlier, is_new] = task_of_.emplace(place, plan_.tasks.size());
     if (is_new) {
       const auto size = static_cast<std::uint64_t>(status.st_size);
       plan_.tasks.push_back({source, name, size, ""});
       plan_.originals.emplace(status.st_dev, status.st_ino);
       plan_.total_size += size;
-    } else if (!fs::equivalent(source, earlier->second, ignored)) {
-      add_failure(source,
-                  "its output would have the same name as that of " + quote(earlier->second));
+      return;
+    }
+    Task& first = plan_.tasks[earlier->second];
+    if (source != first.source && !fs::equivalent(source, first.source, ignored)) {
+      first.shares_output = true;
+      plan_.originals.emplace(status.st_dev, status.st_ino);
+      add_failure(source, "its output would have the same name as that of " + quote(first.source));
     }
   }
 
-  void add_failure(const fs::path& source, const std::string& problem) {
+  void add_failure(const std::string& source, const std::string& problem) {
     plan_.tasks.push_back({source, "", 0, problem});
   }
 
@@ -149,12 +183,17 @@ class Planner {
   struct stat output_ = {};
   bool has_output_;
   std::optional<fs::path> inner_output_;  // The output folder, if a list could name its files.
-  std::unordered_map<std::string, std::string> source_of_;
+  std::unordered_map<std::string, std::size_t> task_of_;  // By the place of its output.
   Plan plan_;
 };
 
 }  // namespace
 
 Plan make_plan(const RekeyRequest& request) { return Planner(request).make(); }
+
+std::string parent_name(const std::string& name) {
+  const std::size_t slash = name.rfind('/');
+  return slash == std::string::npos ? "" : name.substr(0, slash);
+}
 
 }  // namespace gpucrypt::cli

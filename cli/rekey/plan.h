@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,22 +12,33 @@
 
 namespace gpucrypt::cli {
 
+// Tells files apart, whatever their names.
+using FileId = std::pair<dev_t, ino_t>;
+
 struct Task {
   std::string source;
   std::string name;  // The path below the source's folder, and so below the output folder.
   std::uint64_t size = 0;
   std::string problem;  // Why it is bound to fail, if that is known already.
+  // Another file's output would take the same place. Since either could overwrite the other in a
+  // later run, this one replaces nothing and keeps its original.
+  bool shares_output = false;
 };
 
 // All that a request covers, found before any file is written.
 struct Plan {
   std::vector<Task> tasks;  // The largest first, so that no long file starts last.
-  std::vector<Task> empty_folders;
-  std::vector<std::string> skipped;  // Symbolic links, devices and the like.
-  std::set<std::pair<dev_t, ino_t>> originals;
+  // From each folder's name, as in Task, to its original. A folder comes before those within it.
+  std::map<std::string, std::string> folders;
+  std::vector<std::string> skipped;    // Symbolic links, devices and the like.
+  std::vector<std::string> leftovers;  // The unfinished outputs of other runs.
+  std::set<FileId> originals;
   std::uint64_t total_size = 0;
 };
 
 Plan make_plan(const RekeyRequest& request);
+
+// "a/b" for "a/b/c", and "" for "a".
+std::string parent_name(const std::string& name);
 
 }  // namespace gpucrypt::cli

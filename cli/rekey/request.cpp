@@ -10,31 +10,39 @@ constexpr std::size_t kMostJobs = 256;
 constexpr std::string_view kHelp =
     R"(Usage: gpucrypt rekey --from CIPHER [FLAG...] --to CIPHER [FLAG...] --output FOLDER PATH...
 
-Moves files made by openssl enc to another cipher and key, many at once, with no plaintext on disk.
-A folder's contents land in FOLDER under their own paths, and a file under its name. Every output is
-read back before it gets its name. To resume, run the same command again. The names of files that
-failed go to standard output.
+Moves encrypted files to another cipher and key, many at once, with no plaintext on disk. A folder's
+contents land in FOLDER under their own paths, and a file under its name. Every output is read back
+before it gets its name. To resume, run the same command again. The names of files that failed go
+to standard output.
 
-  --from CIPHER FLAG...  how the files are encrypted now
-  --to CIPHER FLAG...    how they are to be: with a fresh salt each, and -pbkdf2 unless -nopbkdf2
+  --from CIPHER FLAG...  how the files are encrypted now: any cipher of openssl enc, or tink
+  --to CIPHER FLAG...    how they are to be: tink, the authenticated format of gpucrypt encrypt, or
+                         a cipher of gpucrypt enc -list, with -pbkdf2 unless -nopbkdf2
   -o, --output FOLDER    where the new files go
   --checksums FILE       check each plaintext against a list from sha256sum or the like
   --files-from FILE      take only the files that FILE (- for standard input) lists, one a line;
                          they lie within the one PATH, which is . by default
   -0, --null             names in that list, and on standard output, end with a zero byte
   --overwrite            replace an existing output that holds something else
-  --remove-originals     remove each original whose checksum matched; without --checksums, remove
-                         them all at the end if no file failed, which takes several padded files
-  --replace              put each new file in its original's place; needs --checksums
+  --remove-originals     remove each original that a checksum or tink has proven; without, remove
+                         them all at the end if no file failed, and their padding proves the password
+  --replace              put each new file in its original's place; needs --checksums, unless both
+                         sides are tink
+  -n, --dry-run          write nothing; say what would happen to each file, and which flags fit it
+  --json                 report on every file as JSON, on standard output
   -j, --jobs N           how many files to move at once; one for each core by default
   -v, --verbose          print the summary even if standard error is no terminal
 
-Each FLAG is one of openssl enc's, and belongs to the --from or --to before it:
+Each FLAG belongs to the --from or --to before it. A cipher takes those of gpucrypt enc:
+)";
+
+constexpr std::string_view kTinkHelp = R"(
+tink takes these. If both sides are tink, those of one side can serve for both:
 )";
 
 constexpr std::string_view kHelpEnd = R"(
 Example: gpucrypt rekey --from des3 -md md5 -pass file:old.txt \
-                        --to aes-256-cbc -pass file:new.txt --output new old
+                        --to tink --key key.json --output new old
 )";
 
 bool take_own_flag(Arguments& words, RekeyRequest& request) {
@@ -54,6 +62,14 @@ bool take_own_flag(Arguments& words, RekeyRequest& request) {
     request.overwrite = true;
   } else if (words.is("jobs") || words.is("j")) {
     request.jobs = words.number(1, kMostJobs);
+  } else if (words.name().starts_with('j') && parse_number(words.name().substr(1))) {
+    Arguments apart(std::vector<std::string_view>{"-j", words.name().substr(1)});  // As in make.
+    apart.next();
+    request.jobs = apart.number(1, kMostJobs);
+  } else if (words.is("dry-run") || words.is("n")) {
+    request.dry_run = true;
+  } else if (words.is("json")) {
+    request.json = true;
   } else if (words.is("verbose") || words.is("v")) {
     request.verbose = true;
   } else {
@@ -62,15 +78,50 @@ bool take_own_flag(Arguments& words, RekeyRequest& request) {
   return true;
 }
 
-CipherOptions& start_side(Arguments& words, RekeyRequest& request) {
-  CipherOptions& side = words.is("from") ? request.from : request.to;
+Side& start_side(Arguments& words, RekeyRequest& request) {
+  Side& side = words.is("from") ? request.from : request.to;
   const std::string_view cipher = words.value();
   if (cipher.find(' ') != std::string_view::npos) {  // Not quoted, since it may hold a password.
     throw UsageError(quote(words.word()) + " takes a cipher's name, and then flags as words of " +
                      "their own, without quotation marks around them all");
   }
-  side.take_cipher(cipher);
+  if (lower_case(cipher) != "tink") {
+    side.enc.take_cipher(cipher);
+  } else if (!side.tink) {
+    side.tink.emplace();
+  }
+  if (side.tink && side.enc.cipher) {
+    throw UsageError("two formats are named: tink and " + side.enc.cipher.name);
+  }
   return side;
+}
+
+void take_flag_of(Side& side, Arguments& words) {
+  if (side.tink) {
+    if (!side.tink->take(words)) {
+      throw UsageError(quote(words.word()) + " doesn't go with tink, which takes --key or " +
+                       "--key-command, and --associated-data");
+    }
+  } else if (tink::KeyOptions().take(words)) {
+    throw UsageError(quote(words.word()) + " goes with tink, not with " + side.enc.cipher.name);
+  } else if (words.is("nopbkdf2")) {
+    side.enc.pbkdf2 = false;
+  } else {
+    side.enc.take(words);
+  }
+}
+
+// A rotation names its keyset once.
+void share_keyset(RekeyRequest& request) {
+  const auto is_bare = [](const tink::KeyOptions& keys) {
+    return !keys.file && !keys.command && keys.associated_data.empty();
+  };
+  std::optional<tink::KeyOptions>& from = request.from.tink;
+  const std::optional<tink::KeyOptions>& to = request.to.tink;
+  if (from && to && (is_bare(*from) || is_bare(*to))) {
+    request.has_one_keyset = true;
+    from = is_bare(*from) ? to : from;
+  }
 }
 
 void check_places(const RekeyRequest& request) {
@@ -86,7 +137,7 @@ void check_places(const RekeyRequest& request) {
   if (request.replace && (request.remove_originals || request.overwrite)) {
     throw UsageError("--remove-originals and --overwrite go with --output, not with --replace");
   }
-  if (request.replace && !request.checksum_list) {
+  if (request.replace && !request.checksum_list && !(request.from.tink && request.to.tink)) {
     throw UsageError(
         "--replace needs --checksums: padding proves neither a password nor which "
         "files are done. Without a list, use --output with --remove-originals");
@@ -101,8 +152,8 @@ std::string find_fixing_flag(const CipherOptions& to) {
   if (to.iv_hex) {
     return "-iv";
   }
-  if (to.key_hex && !to.names_password()) {
-    return "";  // ECB, which has no IV, or a mistake that Scheme reports.
+  if (to.iv_prefix || (to.key_hex && !to.names_password())) {
+    return "";  // A random IV each, or ECB, which has none, or a mistake that Scheme reports.
   }
   if (!to.salted) {
     return "-nosalt";
@@ -114,7 +165,7 @@ std::string find_fixing_flag(const CipherOptions& to) {
 void check_fresh_ivs(const RekeyRequest& request) {
   const bool several = request.file_list || request.sources.size() > 1 ||
                        std::filesystem::is_directory(request.sources.front());
-  const std::string flag = find_fixing_flag(request.to);
+  const std::string flag = find_fixing_flag(request.to.enc);
   if (several && !flag.empty()) {
     throw UsageError(flag + " after --to would give several files the same salt or IV, which " +
                      "reveals their contents; use a password and leave it out");
@@ -125,11 +176,15 @@ void check_fresh_ivs(const RekeyRequest& request) {
 
 std::optional<RekeyRequest> parse_rekey_request(std::span<char* const> args) {
   RekeyRequest request;
-  request.to.pbkdf2 = true;
-  CipherOptions* side = nullptr;
+  request.to.enc.pbkdf2 = true;
+  Side* side = nullptr;
   for (Arguments words(args); words.next();) {
     if (words.is_help()) {
-      print(std::string(kHelp).append(kCipherOptionsHelp).append(kHelpEnd));
+      print(std::string(kHelp)
+                .append(kCipherOptionsHelp)
+                .append(kTinkHelp)
+                .append(tink::kKeyOptionsHelp)
+                .append(kHelpEnd));
       return std::nullopt;
     }
     if (words.is_operand()) {
@@ -141,18 +196,17 @@ std::optional<RekeyRequest> parse_rekey_request(std::span<char* const> args) {
     } else if (side == nullptr) {
       throw UsageError(quote(words.word()) + " is no option of rekey, and follows neither --from " +
                        "nor --to");
-    } else if (words.is("nopbkdf2")) {
-      side->pbkdf2 = false;
     } else {
-      side->take(words);
+      take_flag_of(*side, words);
     }
   }
-  if (request.from.cipher.empty() || request.to.cipher.empty()) {
+  if (!request.from.is_named() || !request.to.is_named()) {
     throw UsageError("give both --from CIPHER and --to CIPHER");
   }
   if (request.file_list && request.sources.empty()) {
     request.sources.emplace_back(".");
   }
+  share_keyset(request);
   check_places(request);
   check_fresh_ivs(request);
   return request;

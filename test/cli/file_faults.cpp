@@ -6,6 +6,9 @@
 //   sync         fsync() fails
 //   die          the third linkat(), which names an output, is met with SIGKILL
 //   no-threads   creating a thread aborts the process
+//
+// FILE_SIGNAL="CALL COUNT SIGNAL" sends the process a signal just before its COUNTth use of a call
+// that changes a folder or an owner. CALL is the call's name, or "any".
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
 
@@ -18,8 +21,10 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 #include <string>
 
 namespace {
@@ -37,6 +42,24 @@ Function* real(Function* /*ours*/, const char* name) {
 int fail_with(int code) {
   errno = code;
   return -1;
+}
+
+void signal_if_due(const std::string& call) {
+  static std::atomic<int> calls;
+  const char* order = std::getenv("FILE_SIGNAL");
+  std::string wanted;
+  int count = 0;
+  int signal = 0;
+  std::istringstream(order != nullptr ? order : "") >> wanted >> count >> signal;
+  if ((wanted == call || wanted == "any") && ++calls == count) {
+    kill(getpid(), signal);
+  }
+}
+
+template <typename Function, typename... Arguments>
+int step(Function* ours, const char* name, Arguments... arguments) {
+  signal_if_due(name);
+  return real(ours, name)(arguments...);
 }
 
 }  // namespace
@@ -76,7 +99,20 @@ int linkat(int from_folder, const char* from, int to_folder, const char* to, int
   if (has_fault("die") && ++calls == 3) {
     kill(getpid(), SIGKILL);
   }
-  return real(linkat, "linkat")(from_folder, from, to_folder, to, flags);
+  return step(linkat, "linkat", from_folder, from, to_folder, to, flags);
+}
+
+int rename(const char* from, const char* to) noexcept { return step(rename, "rename", from, to); }
+
+int renameat2(int from_folder, const char* from, int to_folder, const char* to,
+              unsigned flags) noexcept {
+  return step(renameat2, "renameat2", from_folder, from, to_folder, to, flags);
+}
+
+int unlink(const char* path) noexcept { return step(unlink, "unlink", path); }
+
+int fchown(int descriptor, uid_t owner, gid_t group) noexcept {
+  return step(fchown, "fchown", descriptor, owner, group);
 }
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),

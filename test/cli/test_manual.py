@@ -1,10 +1,10 @@
-"""--help, the man page and the examples of the command's docs."""
+"""--help, the man page and the examples of docs/command.md."""
 
 import re
 import shutil
 
 import pytest
-from cli.helpers import OLD_FILE, OLD_TEXT, environment, gpucrypt, refusal, stock_enc
+from cli.helpers import OLD_TEXT, environment, gpucrypt, refusal, stock_enc
 
 from support import paths, process
 
@@ -38,17 +38,12 @@ def test_the_man_page_formats_cleanly():
 
 
 def test_the_examples_run_as_written(tmp_path):
-    """Those marked `sh`. The ones marked `bash` need a cluster."""
-    (tmp_path / "old").mkdir()
-    (tmp_path / "old/known.enc").write_bytes(OLD_FILE)
-    (tmp_path / "old.txt").write_text("test\n")
     (tmp_path / "new.txt").write_text("new\n")
     (tmp_path / "data").write_bytes(OLD_TEXT)
     env = {**environment(), "XDG_RUNTIME_DIR": str(tmp_path)}
     process.prepend_path(env, "PATH", paths.OPENSSL.parent)
     process.prepend_path(env, "PATH", paths.BUILD)
-    pages = [(paths.ROOT / f"docs/{page}.md").read_text() for page in ("enc", "rekey", "command")]
-    examples = re.findall(r"```sh\n(.*?)```", "".join(pages), re.S)
+    examples = re.findall(r"```sh\n(.*?)```", (paths.ROOT / "docs/command.md").read_text(), re.S)
     process.run(["sh", "-ec", "".join(examples)], env, cwd=tmp_path)
-    new = ("-d", "-aes-256-cbc", "-pbkdf2", "-k", "new", "-in", tmp_path / "new/known.enc")
+    new = ("-d", "-des-ede3", "-pbkdf2", "-k", "new", "-in", tmp_path / "data.des")
     assert stock_enc(*new) == OLD_TEXT

@@ -7,6 +7,7 @@ import signal
 import stat
 
 import pytest
+from cli.archives import NEW, OLD, failed, plaintexts, rekey
 from cli.helpers import (
     OLD_FILE,
     OLD_TEXT,
@@ -22,8 +23,6 @@ from cli.helpers import (
 from support import paths, process
 from support.ciphers import pattern
 
-OLD = ("-des3", "-md", "md5", "-k", "test")
-NEW = ("-aes-256-cbc", "-k", "new secret", "-iter", "2")
 PLAIN = {
     "empty.enc": b"",
     "known.enc": OLD_TEXT,
@@ -57,20 +56,6 @@ def archive(tmp_path, monkeypatch, originals):
     (tmp_path / "sums").write_text("".join(lines))
 
 
-def rekey(*words, old=OLD, new=NEW, status=0, **arguments):
-    result = gpucrypt("rekey", "-v", "--from", *old, "--to", *new, *words, check=False, **arguments)
-    assert result.returncode == status, result.stderr
-    return result
-
-
-def failed(result):
-    return sorted(result.stdout.decode().splitlines())
-
-
-def plaintexts(folder, flags=NEW):
-    return {name: stock_enc("-d", *flags, stdin=data) for name, data in files_in(folder).items()}
-
-
 def test_a_tree_moves_and_the_originals_stay(tmp_path, originals, backend):
     (tmp_path / "old/vacant").mkdir()
     (tmp_path / "old/known.enc").chmod(0o440)
@@ -98,7 +83,8 @@ def test_folders_keep_their_owners_and_permissions(listed):
     rekey("-o", "far/new/", *words, "old", stdin=b"./old/a/b/-dash\nold/vacant/too/\n")
     for name, mode in modes.items():
         status = os.stat(f"far/new/{name}")
-        assert (stat.S_IMODE(status.st_mode), status.st_uid) == (mode | 0o700, owner), name
+        lent = 0o700 if listed and os.geteuid() != 0 else 0  # other shares may be at work
+        assert (stat.S_IMODE(status.st_mode), status.st_uid) == (mode | lent, owner), name
 
 
 def test_pbkdf2_is_the_default_and_success_is_silent(tmp_path):

@@ -1,0 +1,88 @@
+#include "cli/rekey/format.h"
+
+#include "cli/enc/cipher_stage.h"
+#include "cli/tink/decryption.h"
+#include "cli/tink/encryption.h"
+
+namespace gpucrypt::cli {
+namespace {
+
+class EncFormat : public Format {
+ public:
+  EncFormat(const Module& module, const CipherOptions& options, Direction direction)
+      : scheme_(module, options, direction, direction == Direction::kDecrypt ? "old" : "new") {}
+
+  [[nodiscard]] Reading read(Input& input) const override {
+    return read_with(scheme_.read_keys(input), input);
+  }
+
+  [[nodiscard]] Writing write(Input& input) const override {
+    const Keys keys = scheme_.new_keys();
+    const std::string header = scheme_.header_for(keys);
+    // With the same keys, which for a small file take longer to derive than all the rest.
+    const auto read_back = [this, keys, header](Input& written) {
+      if (as_text(written.peek(header.size())) != header) {
+        throw BadData("the header differs");
+      }
+      written.skip(header.size());
+      return read_with(keys, written);
+    };
+    return {std::make_unique<CipherStage>(scheme_, keys, Direction::kEncrypt, input), std::nullopt,
+            header, read_back};
+  }
+
+  [[nodiscard]] Encoding encoding() const override { return scheme_.options().encoding(); }
+  [[nodiscard]] Check check() const override {
+    return scheme_.checks_key() ? Check::kPadding : Check::kNothing;
+  }
+  [[nodiscard]] std::string describe() const override { return scheme_.options().describe(); }
+  [[nodiscard]] const Scheme* enc_scheme() const override { return &scheme_; }
+
+ private:
+  [[nodiscard]] Reading read_with(const Keys& keys, Input& input) const {
+    auto stage = std::make_unique<CipherStage>(scheme_, keys, Direction::kDecrypt, input);
+    const Ending* ending = &stage->ending();
+    return {std::move(stage), std::nullopt, ending};
+  }
+
+  Scheme scheme_;
+};
+
+class TinkFormat : public Format {
+ public:
+  TinkFormat(const Module& module, const tink::KeyOptions& options) : scheme_(module, options) {}
+
+  [[nodiscard]] Reading read(Input& input) const override {
+    auto stage = std::make_unique<tink::Decryption>(scheme_, input);
+    const Cut cut = stage->cut();
+    const bool is_primary = stage->key().id == scheme_.keyset().primary().id;
+    return {std::move(stage), cut, nullptr, is_primary};
+  }
+
+  [[nodiscard]] Writing write(Input& /*input*/) const override {
+    auto stage = std::make_unique<tink::Encryption>(scheme_);
+    const Cut cut = stage->cut();
+    const std::string header = stage->header();
+    return {std::move(stage), cut, header, [this](Input& written) { return read(written); }};
+  }
+
+  [[nodiscard]] Check check() const override { return Check::kAuthentication; }
+  [[nodiscard]] std::string describe() const override { return "tink"; }
+  void check_not_the_key(const std::filesystem::path& output) const override {
+    scheme_.check_not_the_key(output);
+  }
+
+ private:
+  tink::Scheme scheme_;
+};
+
+}  // namespace
+
+std::unique_ptr<Format> make_format(const Module& module, const Side& side, Direction direction) {
+  if (side.tink) {
+    return std::make_unique<TinkFormat>(module, *side.tink);
+  }
+  return std::make_unique<EncFormat>(module, side.enc, direction);
+}
+
+}  // namespace gpucrypt::cli

@@ -1,0 +1,64 @@
+#include "cli/rekey/leftovers.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "cli/common/temporary_name.h"
+
+namespace gpucrypt::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool remove_if_abandoned(const fs::path& path) {
+  const File file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), "");
+  return file.descriptor() >= 0 && flock(file.descriptor(), LOCK_SH | LOCK_NB) == 0 &&
+         unlink(path.c_str()) == 0;
+}
+
+void sweep(const fs::path& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (TemporaryName::matches(entry->path())) {
+      remove_if_abandoned(entry->path());
+    }
+  }
+}
+
+// Under --replace the planner has seen those in whole folders, which leaves the single files'.
+void sweep_beside_single_files(const RekeyRequest& request) {
+  std::set<fs::path> folders;
+  for (const fs::path& source : request.sources) {
+    std::error_code ignored;
+    if (fs::is_regular_file(source, ignored)) {
+      folders.insert(fs::canonical(source, ignored).parent_path());
+    }
+  }
+  for (const fs::path& folder : folders) {
+    sweep(folder);
+  }
+}
+
+}  // namespace
+
+void clear_leftovers(const RekeyRequest& request, const Plan& plan) {
+  const bool may_remove = !request.file_list && !request.dry_run;
+  for (const std::string& path : plan.leftovers) {
+    if (!(may_remove && request.replace && remove_if_abandoned(path))) {
+      warn("skipping " + quote(path) + ", an unfinished output; if no run is at work there, " +
+           "it can be deleted");
+    }
+  }
+  if (may_remove && request.replace) {
+    sweep_beside_single_files(request);
+  } else if (may_remove) {
+    sweep(request.output);
+    for (const auto& [name, original] : plan.folders) {
+      sweep(request.output / name);
+    }
+  }
+}
+
+}  // namespace gpucrypt::cli
