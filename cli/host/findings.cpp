@@ -29,7 +29,8 @@ std::string cpu_fact(std::string_view name) {
 std::vector<std::string> cpu_features() {
   const std::string flags = " " + cpu_fact("flags") + cpu_fact("Features") + " ";
   std::vector<std::string> found;
-  for (const std::string flag : {"aes", "vaes", "pclmulqdq", "pmull", "avx2", "avx512f"}) {
+  for (const std::string flag :
+       {"aes", "vaes", "pclmulqdq", "vpclmulqdq", "pmull", "avx2", "avx512f"}) {
     if (flags.find(" " + flag + " ") != std::string::npos) {
       found.push_back(flag);
     }
@@ -49,6 +50,7 @@ Findings::Provider ask(const Module& module) {
   found.gpu_reason = module.text(GPUCRYPT_PARAM_GPU_REASON);
   found.threads = thread_limit(module);
   found.cpu_des = module.text(GPUCRYPT_PARAM_CPU_WIDTH);
+  found.cpu_aes = module.text(GPUCRYPT_PARAM_CPU_AES);
   const std::string options = module.text(GPUCRYPT_PARAM_OPTIONS);
   for (const std::string_view line : split(options, '\n')) {
     const std::size_t equals = line.find('=');

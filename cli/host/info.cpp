@@ -41,7 +41,9 @@ std::string describe_provider(const Findings& found, const Findings::Provider& p
   const std::string cpu =
       (found.cpu_model.empty() ? "" : found.cpu_model + "\n") +
       "features: " + (found.cpu_features.empty() ? "none" : join(found.cpu_features, " ")) + "\n" +
-      count_of(provider.threads, "thread") + ", bitsliced DES: " + provider.cpu_des;
+      count_of(provider.threads, "thread") + "\nAES: " + provider.cpu_aes +
+      (provider.cpu_aes == "stock" ? " (OpenSSL's own code)" : "") +
+      "\nbitsliced DES: " + provider.cpu_des;
   std::string options;
   for (const auto& [name, value] : provider.options) {
     options.append(name).append("=").append(value).append("\n");
@@ -106,6 +108,7 @@ Json to_json(const Findings& found) {
        {{"model", or_null(found.cpu_model)},
         {"features", found.cpu_features},
         {"threads", found.provider ? Json(provider.threads) : Json()},
+        {"aes", or_null(provider.cpu_aes)},
         {"des", or_null(provider.cpu_des)}}},
       {"options", options},
       {"warnings", found.warnings},

@@ -20,7 +20,7 @@ struct Reason {
 
 constexpr auto kReasons = std::to_array<Reason>({
     {GPUCRYPT_PARAM_CPU_SMALL_BYTES, "in updates too small to repay a transfer"},
-    {GPUCRYPT_PARAM_CPU_SERIAL_BYTES, "in CBC encryption, where one stream is serial"},
+    {GPUCRYPT_PARAM_CPU_SERIAL_BYTES, "in CBC or CFB encryption, where one stream is serial"},
     {GPUCRYPT_PARAM_CPU_FASTER_BYTES, "because the CPU was the faster choice"},
     {GPUCRYPT_PARAM_CPU_NO_GPU_BYTES, "because no GPU was ready"},
 });
@@ -71,6 +71,9 @@ std::string report_stats(std::string_view lines) {
     if (const std::uint64_t bytes = sum(objects, counter)) {
       text += "    " + format_size(bytes) + " " + words + "\n";
     }
+  }
+  if (const std::uint64_t bytes = sum(objects, GPUCRYPT_PARAM_CPU_STOCK_BYTES)) {
+    text += "    OpenSSL's own code ciphered " + format_size(bytes) + " of that\n";
   }
   if (const std::uint64_t failures = sum(objects, GPUCRYPT_PARAM_GPU_FAILURES)) {
     text += "  " + count_of(failures, "GPU failure") + "\n";

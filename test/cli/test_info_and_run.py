@@ -12,6 +12,7 @@ import pytest
 from cli.helpers import RAW_CTR, enc, environment, gpucrypt, read_until, refusal, start, stock_enc
 
 from support import paths, process
+from support.machine import aes_by_width
 
 START = "openssl_conf = init\n[init]\nproviders = providers\nalg_section = algorithms\n"
 ACTIVE = (
@@ -75,6 +76,17 @@ def test_info_says_what_was_found(config):
     for line in (r"OpenSSL +OpenSSL \d", r"Driver +CUDA \d", "GPUs +0: ", "pinned_memory=6[47]"):
         assert re.search(line, text), line
     assert "Ordinary programs get gpucrypt's ciphers:" in text
+
+
+@pytest.mark.parametrize("width", aes_by_width())
+def test_info_and_run_say_which_code_runs_on_the_cpu(config, width):
+    env, aes = machine(config, cpu_width=width), aes_by_width()[width]
+    text = gpucrypt("info", env=env).stdout.decode()
+    assert f"AES: {aes}" in text and f"bitsliced DES: {width}" in text
+    cpu = json.loads(gpucrypt("info", "--json", env=env).stdout)["cpu"]
+    assert (cpu["aes"], cpu["des"]) == (aes, width)
+    result = gpucrypt("run", "--report", paths.OPENSSL, "enc", *RAW_CTR, stdin=bytes(4096), env=env)
+    assert (b"OpenSSL's own code ciphered 4.0 KiB" in result.stderr) == (aes == "stock")
 
 
 def test_info_says_why_there_is_no_gpu(config):
@@ -197,7 +209,7 @@ def test_run_keeps_the_rest_of_the_config(config):
     ("backend", "cipher", "lines"),
     [
         ("gpu", "-aes-128-ctr", ["2 processes", "GPU: 131072 bytes (128.0 KiB)"]),
-        ("gpu", "-aes-128-cbc", ["GPU: 0 bytes", "128.0 KiB in CBC encryption"]),
+        ("gpu", "-aes-128-cbc", ["GPU: 0 bytes", "128.0 KiB in CBC or CFB encryption"]),
         ("auto", "-aes-128-ctr", ["GPU: 0 bytes", "128.0 KiB in updates too small"]),
     ],
 )
