@@ -24,10 +24,11 @@ from support import process
 from support.ciphers import KIB, MIB, assert_same, pattern
 
 FIXED = (*PASSWORD, "-S", "0102030405060708")
-AES = [f"-aes-{bits}-{mode}" for bits in (128, 192, 256) for mode in ("ecb", "cbc", "ctr")]
-DES = ["-des-ede3-ecb", "-des-ede3-cbc", "-des-ede-ecb", "-des-ede-cbc"]
+AES = [f"-aes-{bits}-{mode}" for bits in (128, 192, 256) for mode in ("ecb", "cbc", "ctr", "cfb")]
+DES = [f"-des-{keys}-{mode}" for keys in ("ede3", "ede") for mode in ("ecb", "cbc", "cfb")]
 ALIASES = ["-aes128", "-aes192", "-aes256", "-des3", "-des-ede3", "-des-ede", "-DES3", "--AES256"]
-MODES = ["-aes-128-ecb", "-aes-128-cbc", "-aes-256-ctr", "-des3"]
+MODES = ["-aes-128-ecb", "-aes-128-cbc", "-aes-256-ctr", "-aes-192-cfb", "-des3", "-des-ede3-cfb"]
+SIZES = [0, 1, 15, 16, 17, PIECE - 16, PIECE - 1, PIECE, PIECE + 1, PIECE + 8, 3 * PIECE + 7]
 
 
 def through_files(folder, words, data, **arguments):
@@ -44,11 +45,11 @@ def test_every_cipher_crosses_with_stock(cipher):
 
 
 def test_the_list_names_them_all():
-    named = {*AES, *DES, *ALIASES[:6], "-des", "-des-cbc", "-des-ecb"}
+    named = {*AES, *DES, *ALIASES[:6], "-des", "-des-cbc", "-des-ecb", "-des-cfb"}
     assert set(enc("-list").decode().split()) == named
 
 
-@pytest.mark.parametrize("cipher", ["-des", "-des-ecb"])
+@pytest.mark.parametrize("cipher", ["-des", "-des-ecb", "-des-cfb"])
 def test_single_des_needs_the_legacy_provider(cipher):
     env = environment()
     del env["OPENSSL_MODULES"]  # where OpenSSL's legacy module is sought
@@ -57,10 +58,13 @@ def test_single_des_needs_the_legacy_provider(cipher):
     assert "-provider legacy" in refusal("enc", cipher, *FIXED, env=env)
 
 
-@pytest.mark.parametrize("cipher", MODES)
-@pytest.mark.parametrize(
-    "size", [0, 1, 15, 16, 17, PIECE - 16, PIECE - 1, PIECE, PIECE + 1, PIECE + 8, 3 * PIECE + 7]
-)
+def quick_or_full(cipher, size):
+    """Encrypting a piece with 3DES is slow, so the quick suite does it for one size."""
+    slow = "des" in cipher and size >= PIECE - 16 and size != PIECE + 1
+    return pytest.param(cipher, size, marks=[pytest.mark.full] if slow else [])
+
+
+@pytest.mark.parametrize(("cipher", "size"), [quick_or_full(c, s) for c in MODES for s in SIZES])
 def test_sizes_around_blocks_and_pieces(tmp_path, cipher, size):
     data = pattern(size, size)
     expected = stock_enc(cipher, *FIXED, stdin=data)
@@ -90,7 +94,9 @@ def test_the_counter_carries_between_pieces(tmp_path, iv):
     assert_same(through_files(tmp_path, words, data), stock_enc(*words, stdin=data), "CTR")
 
 
-@pytest.mark.parametrize("cipher", ["-aes-256-ctr", "-aes-128-cbc", "-des-ede3"])
+@pytest.mark.parametrize(
+    "cipher", ["-aes-256-ctr", "-aes-128-cbc", "-aes-128-cfb", "-des-ede3", "-des-ede3-cfb"]
+)
 def test_the_gpu_decrypts_from_pinned_buffers(tmp_path, cipher):
     data = pattern(3 * PIECE, 3)
     encrypted = stock_enc(cipher, *FIXED, stdin=data)
@@ -119,10 +125,11 @@ def test_a_small_file_starts_no_thread(tmp_path, cipher):
     assert large.returncode < 0, "the check for threads can't fail"
 
 
-def test_a_slow_pipe_is_not_held_up():
+@pytest.mark.parametrize("cipher", ["-des3", "-des-ede3-cfb", "-aes-256-cfb"])
+def test_a_slow_pipe_is_not_held_up(cipher):
     data = pattern(3000, 5)
-    encrypted = stock_enc("-des3", *FIXED, stdin=data)
-    child = start("enc", "-d", "-des3", *FIXED)
+    encrypted = stock_enc(cipher, *FIXED, stdin=data)
+    child = start("enc", "-d", cipher, *FIXED)
     seen = b""
     for offset in (0, 1001):
         child.stdin.write(encrypted[offset : offset + 1001])

@@ -181,6 +181,20 @@ def test_from_a_cipher_that_is_not_ours(cipher):
     assert opened("new") == plain
 
 
+def test_from_cfb_to_cfb(tmp_path):
+    plain = {**PLAIN, "big": pattern(PIECE + 9, 4)}
+    old, new = ("-des-ede3-cfb", "-k", "test"), ("-aes-256-cfb", "-k", "new", "-iter", "2")
+    make_archive(plain, old)
+    result = rekey("-o", "new", "old", old=old, new=new, env=environment(stats=tmp_path / "stats"))
+    assert plaintexts("new", new) == plain
+    assert b"nothing checks the old password" in result.stderr
+    # Of decrypting, encrypting and reading back, only the second is serial.
+    (stats,) = process.read_stats(tmp_path / "stats")
+    assert stats["cpu_bytes"] >= 3 * PIECE and stats["cpu_serial_bytes"] < 2 * PIECE
+    words = ("-o", "new", "--remove-originals", "old")
+    assert b"needs --checksums" in rekey(*words, old=old, new=new, status=2).stderr
+
+
 @pytest.mark.parametrize("padding", ["iso10126", "x923", "zero"])
 def test_other_paddings_need_checksums_to_remove_originals(padding):
     old = ("-aes128", "-K", "11" * 16)
