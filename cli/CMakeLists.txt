@@ -7,12 +7,14 @@ add_library(gpucrypt_cli_common STATIC
   common/arguments.cpp
   common/error.cpp
   common/file.cpp
+  common/file_formats.cpp
   common/module.cpp
   common/openssl_config.cpp
   common/output_file.cpp
   common/progress.cpp
   common/temporary_name.cpp
   common/text.cpp
+  common/tree.cpp
   common/units.cpp
   ${PROJECT_SOURCE_DIR}/provider/engine/cores.cpp)
 target_link_libraries(gpucrypt_cli_common
@@ -31,7 +33,6 @@ add_executable(gpucrypt_command
   enc/cipher_stage.cpp
   enc/command.cpp
   enc/ending.cpp
-  enc/foreign_formats.cpp
   enc/padding.cpp
   enc/password.cpp
   enc/scheme.cpp

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -97,6 +98,11 @@ void copy_access(const fs::path& model, const File& file) {
   if (fchmod(descriptor, mode) != 0) {
     warn_once("mode", model);
   }
+}
+
+void copy_times(const struct stat& model, const File& file) {
+  const std::array times = {model.st_atim, model.st_mtim};
+  futimens(file.descriptor(), times.data());
 }
 
 }  // namespace gpucrypt::cli

@@ -11,4 +11,7 @@ namespace gpucrypt::cli {
 // to its owner, so that it can be filled.
 void copy_access(const std::filesystem::path& model, const File& file);
 
+// Gives a file the times of last access and change that `model` holds.
+void copy_times(const struct stat& model, const File& file);
+
 }  // namespace gpucrypt::cli

@@ -6,12 +6,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 #include <fstream>
 
 #include "cli/common/access.h"
 #include "cli/common/arguments.h"
+#include "cli/common/deferred_signals.h"
 #include "cli/common/error.h"
 #include "cli/common/secret.h"
 #include "cli/common/units.h"
@@ -84,22 +84,6 @@ bool is_mount_point(const fs::path& path) {
   return statx(AT_FDCWD, path.c_str(), 0, 0, &status) == 0 &&
          (status.stx_attributes & kMountRoot) != 0;
 }
-
-// Makes Ctrl-C and its like wait for as long as it lives.
-class DeferredSignals {
- public:
-  DeferredSignals() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &earlier_);
-  }
-  DeferredSignals(const DeferredSignals&) = delete;
-  DeferredSignals& operator=(const DeferredSignals&) = delete;
-  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
-
- private:
-  sigset_t earlier_{};
-};
 
 std::string descriptor_path(int descriptor) {
   return "/proc/self/fd/" + std::to_string(descriptor);

@@ -1,20 +1,15 @@
 #include "cli/enc/scheme.h"
 
-#include <openssl/core_names.h>
-#include <openssl/kdf.h>
-
 #include <algorithm>
 #include <array>
 
+#include "cli/common/file_formats.h"
+#include "cli/common/kdf.h"
 #include "cli/common/text.h"
-#include "cli/enc/foreign_formats.h"
 #include "cli/enc/password.h"
 
 namespace gpucrypt::cli {
 namespace {
-
-constexpr std::string_view kMagic = "Salted__";
-constexpr std::string_view kMagicInBase64 = "U2FsdGVk";
 
 // As in openssl enc, short text is filled up with zeros and long text is cut.
 Secret parse_hex(const std::string& flag, ConstBytes text, std::size_t size,
@@ -54,27 +49,17 @@ std::size_t choose_salt_length(const CipherOptions& options) {
   return length;
 }
 
-OSSL_PARAM octets(const char* name, const Secret& bytes) {
-  static unsigned char nothing = 0;  // OpenSSL takes a null pointer for a missing parameter.
-  auto* data = bytes.empty() ? &nothing : const_cast<unsigned char*>(bytes.data());
-  return OSSL_PARAM_construct_octet_string(name, data, bytes.size());
-}
-
 bool derive_with_pbkdf2(OSSL_LIB_CTX* library, const Derivation& derivation, int iterations,
                         const Secret& salt, Secret& material) {
-  const Owner<EVP_KDF, EVP_KDF_free> kdf(EVP_KDF_fetch(library, OSSL_KDF_NAME_PBKDF2, nullptr));
-  const Owner<EVP_KDF_CTX, EVP_KDF_CTX_free> context(EVP_KDF_CTX_new(kdf.get()));
-  std::string digest = derivation.digest;
+  const Kdf kdf(EVP_KDF_fetch(library, OSSL_KDF_NAME_PBKDF2, nullptr));
   int no_lower_bounds = 1;
-  const std::array parameters = {
-      octets(OSSL_KDF_PARAM_PASSWORD, derivation.password),
-      OSSL_PARAM_construct_int(OSSL_KDF_PARAM_PKCS5, &no_lower_bounds),
-      octets(OSSL_KDF_PARAM_SALT, salt),
-      OSSL_PARAM_construct_int(OSSL_KDF_PARAM_ITER, &iterations),
-      OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, digest.data(), 0),
-      OSSL_PARAM_construct_end()};
-  return context &&
-         EVP_KDF_derive(context.get(), material.data(), material.size(), parameters.data()) == 1;
+  const std::array parameters = {bytes_parameter(OSSL_KDF_PARAM_PASSWORD, derivation.password),
+                                 OSSL_PARAM_construct_int(OSSL_KDF_PARAM_PKCS5, &no_lower_bounds),
+                                 bytes_parameter(OSSL_KDF_PARAM_SALT, salt),
+                                 OSSL_PARAM_construct_int(OSSL_KDF_PARAM_ITER, &iterations),
+                                 digest_parameter(derivation.digest.c_str()),
+                                 OSSL_PARAM_construct_end()};
+  return run_kdf(kdf, parameters.data(), material);
 }
 
 // EVP_BytesToKey() cuts a key and an IV from one stream of bytes, and asks its cipher only how long
@@ -93,8 +78,9 @@ bool derive_with_one_hash(OSSL_LIB_CTX* library, const Derivation& derivation, c
 }
 
 void reject_if_foreign(std::string_view start, const File& file) {
-  const std::optional<ForeignFormat> format = recognize_foreign_format(start);
-  if (format && format->is_certain) {
+  const std::optional<FileFormat> format = recognize_format(start);
+  const bool is_ours = start.starts_with(kEncMagic) || start.starts_with(kEncMagicInBase64);
+  if (format && format->is_certain && !is_ours) {
     throw BadData(file.label() + " " + format->describe());
   }
 }
@@ -115,16 +101,19 @@ std::string explain_missing_header(std::string_view start, bool base64) {
   if (start.empty()) {
     return " is empty";
   }
-  if (start.starts_with(kMagic) || kMagic.starts_with(start)) {
+  if (start.starts_with(kEncMagic) || kEncMagic.starts_with(start)) {
     return " is truncated: it ends inside its header";
   }
   if (!base64 &&
-      (start.find(kMagicInBase64) != std::string_view::npos || start.starts_with("-----"))) {
+      (start.find(kEncMagicInBase64) != std::string_view::npos || start.starts_with("-----"))) {
     return " is base64; add -a";
   }
   const std::string missing = " doesn't start with \"Salted__\" (bad magic number): it ";
   const std::string headerless = "was made with -nosalt, -S or -K";
-  if (const std::optional<ForeignFormat> format = recognize_foreign_format(start)) {
+  if (start.starts_with(kEncMagicInBase64)) {
+    return missing + "was encoded in base64 twice";
+  }
+  if (const std::optional<FileFormat> format = recognize_format(start)) {
     return missing + format->describe() + ", unless it " + headerless;
   }
   return missing + headerless + ", or not by openssl enc";
@@ -275,7 +264,7 @@ std::string Scheme::header_for(const Keys& keys) const {
   if (options_.iv_prefix) {
     return std::string(as_text(keys.iv));
   }
-  return stores_salt() ? std::string(kMagic).append(as_text(keys.salt)) : "";
+  return stores_salt() ? std::string(kEncMagic).append(as_text(keys.salt)) : "";
 }
 
 Keys Scheme::read_keys(Input& input) const {
@@ -284,7 +273,7 @@ Keys Scheme::read_keys(Input& input) const {
     return keys_for(read_salt(input));
   }
   const std::string& label = input.file().label();
-  if (as_text(input.peek(kMagic.size())) == kMagic) {
+  if (as_text(input.peek(kEncMagic.size())) == kEncMagic) {
     throw BadData(label + " starts with \"Salted__\", and not with an IV; leave out -iv-prefix");
   }
   Keys keys = keys_for(fixed_salt_.value_or(Secret()));
@@ -299,14 +288,14 @@ Keys Scheme::read_keys(Input& input) const {
 
 Secret Scheme::read_salt(Input& input) const {
   const std::string& label = input.file().label();
-  const std::size_t header_size = kMagic.size() + salt_length_;
+  const std::size_t header_size = kEncMagic.size() + salt_length_;
   const std::string_view start = as_text(input.peek(header_size));
-  if (start.size() < header_size || !start.starts_with(kMagic)) {
+  if (start.size() < header_size || !start.starts_with(kEncMagic)) {
     if (stores_salt()) {
       throw BadData(label +
                     explain_missing_header(as_text(input.peek(kSignatureSize)), options_.base64));
     }
-    if (!options_.base64 && start.starts_with(kMagicInBase64)) {
+    if (!options_.base64 && start.starts_with(kEncMagicInBase64)) {
       throw BadData(label + " is base64; add -a");
     }
     return fixed_salt_.value_or(Secret());
@@ -314,7 +303,7 @@ Secret Scheme::read_salt(Input& input) const {
 
   // Ciphertext doesn't spell "Salted__" by chance, so this is a header whatever the options say.
   // Up to version 1.1.1, OpenSSL wrote one even with -S.
-  Secret salt = make_secret(start.substr(kMagic.size()));
+  Secret salt = make_secret(start.substr(kEncMagic.size()));
   if (!derivation_) {
     warn("skipping the \"Salted__\" header of " + label + ", as -K needs no salt");
   } else if (!options_.salted) {

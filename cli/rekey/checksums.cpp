@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "cli/common/text.h"
+#include "cli/common/tree.h"
 #include "cli/rekey/list_reader.h"
 
 namespace gpucrypt::cli {
@@ -161,10 +162,8 @@ std::vector<std::string> ChecksumList::find_absent(const RekeyRequest& request,
   }
   present.erase(nullptr);
   const auto add_outputs_in = [&](const std::string& folder, const fs::path& original) {
-    for (fs::directory_iterator entry(request.output / folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      const fs::path file_name = entry->path().filename();
-      if (std::error_code ignored; entry->is_regular_file(ignored)) {
+    for (const fs::path file_name : names_in(request.output / folder, error)) {
+      if (fs::is_regular_file(request.output / folder / file_name, error)) {
         present.insert(look_up(original / file_name, folder / file_name));
       }
     }

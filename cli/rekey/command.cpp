@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "cli/common/text.h"
-#include "cli/common/threads.h"
+#include "cli/common/tree.h"
 #include "cli/enc/bad_ending.h"
 #include "cli/rekey/folders.h"
 #include "cli/rekey/leftovers.h"
@@ -29,12 +29,8 @@ class Run {
   }
 
   void run() {
-    const std::size_t jobs =
-        std::min(request_.jobs.value_or(thread_limit(setting_.module)), tasks_.size());
-    {
-      const Threads helpers = start_helpers(jobs, [this](std::size_t /*worker*/) { work(); });
-      work();
-    }
+    for_each_file(tasks_.size(), request_.jobs.value_or(thread_limit(setting_.module)),
+                  setting_.progress, [this](std::size_t i) { move(i); });
     if (request_.remove_originals && !setting_.evidence.proves_each_file()) {
       remove_all_or_none();
     }
@@ -42,14 +38,10 @@ class Run {
   }
 
  private:
-  void work() {
-    for (std::size_t i = next_++; i < tasks_.size(); i = next_++) {
-      attempt(i, [&] { report_.outcomes[i].result = mover_.move(tasks_[i]); });
-      if (request_.remove_originals && setting_.evidence.proves_each_file()) {
-        remove_original(i);
-      }
-      setting_.progress.set_label(std::to_string(++finished_) + " of " +
-                                  count_of(tasks_.size(), "file"));
+  void move(std::size_t i) {
+    attempt(i, [&] { report_.outcomes[i].result = mover_.move(tasks_[i]); });
+    if (request_.remove_originals && setting_.evidence.proves_each_file()) {
+      remove_original(i);
     }
   }
 
@@ -158,8 +150,6 @@ class Run {
   Report& report_;
   Mover mover_;
   File listing_;
-  std::atomic<std::size_t> next_ = 0;
-  std::atomic<std::size_t> finished_ = 0;
   std::atomic<bool> saw_bad_ending_ = false;
   std::mutex mutex_;
 };

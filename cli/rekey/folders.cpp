@@ -1,14 +1,10 @@
 #include "cli/rekey/folders.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <csignal>
-#include <cstdio>
 #include <unordered_map>
 
-#include "cli/common/access.h"
 #include "cli/common/error.h"
 #include "cli/common/output_file.h"
 
@@ -20,51 +16,6 @@ namespace fs = std::filesystem;
 std::string output_path(const RekeyRequest& request, const std::string& name) {
   const std::string& root = request.output.native();
   return root + (root.ends_with('/') ? "" : "/") + name;
-}
-
-// Makes Ctrl-C and its kin wait for as long as it lives.
-class Uninterrupted {
- public:
-  Uninterrupted() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-      sigaddset(&signals, signal);
-    }
-    pthread_sigmask(SIG_BLOCK, &signals, &earlier_);
-  }
-  Uninterrupted(const Uninterrupted&) = delete;
-  Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &earlier_, nullptr); }
-
- private:
-  sigset_t earlier_{};
-};
-
-// A folder gets its name only once it has its owner and mode, so no later run takes a half-made one
-// for finished. Its hidden name follows from its real one: after kill -9, the next run takes it up.
-void create_like(const fs::path& folder, const std::string& original) {
-  const std::size_t hash = std::hash<std::string>()(folder.filename());
-  const fs::path hidden = folder.parent_path() / (".gpucrypt-" + std::to_string(hash) + ".part");
-  const std::string label = quote(folder.native());
-  const Uninterrupted uninterrupted;
-  if (mkdir(hidden.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
-    throw_system_error("can't create the folder " + label);
-  }
-  const File file(open(hidden.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), label);
-  if (file.descriptor() >= 0) {
-    copy_access(original, file);
-    if (renameat2(AT_FDCWD, hidden.c_str(), AT_FDCWD, folder.c_str(), RENAME_NOREPLACE) == 0 ||
-        (errno == EINVAL && std::rename(hidden.c_str(), folder.c_str()) == 0)) {  // NFS
-      return;
-    }
-  }
-  const int cause = errno;
-  rmdir(hidden.c_str());
-  std::error_code ignored;
-  if (!fs::is_directory(folder, ignored)) {  // Another run may have been quicker.
-    throw_system_error("can't create the folder " + label, cause);
-  }
 }
 
 void fail_tasks_in(const std::map<std::string, std::string>& problems, Plan& plan) {
@@ -104,7 +55,7 @@ OutputFolders::OutputFolders(const RekeyRequest& request, Plan& plan) : request_
       return;
     }
     try {
-      prepare(output_path(request, name), plan.folders.at(name));
+      copies_.prepare(output_path(request, name), plan.folders.at(name));
     } catch (const Error& error) {
       problems[name] = error.what();
     }
@@ -121,47 +72,19 @@ OutputFolders::OutputFolders(const RekeyRequest& request, Plan& plan) : request_
 
 OutputFolders::~OutputFolders() {
   // Other shares of the archive may still be writing there, and only root could go on.
-  if (request_.file_list && geteuid() != 0 && !opened_.empty()) {
-    warn("with --files-from, " + quote(opened_.front().path) + " and other copies of read-only " +
+  const std::string open = request_.file_list && geteuid() != 0 ? copies_.leave_open() : "";
+  if (!open.empty()) {
+    warn("with --files-from, " + quote(open) + " and other copies of read-only " +
          "folders stay writable by their owner; a last run without it closes them");
-    return;
-  }
-  for (auto folder = opened_.rbegin(); folder != opened_.rend(); ++folder) {
-    struct stat status = {};
-    if (stat(folder->path.c_str(), &status) != 0 ||
-        chmod(folder->path.c_str(), status.st_mode & ALLPERMS & ~folder->lent) != 0) {
-      warn("can't make " + quote(folder->path) + " read-only, as its original is");
-    }
   }
 }
 
 void OutputFolders::create_root() {
   const fs::path& source = request_.sources.front();
   if (request_.sources.size() == 1 && fs::is_directory(source)) {
-    const fs::path root =
-        request_.output.has_filename() ? request_.output : request_.output.parent_path();
-    create_folders(fs::absolute(root).parent_path());
-    prepare(root, source, /*is_root=*/true);
+    copies_.prepare_root(request_.output, source);
   }
   create_folders(request_.output);
-}
-
-void OutputFolders::prepare(const std::string& folder, const std::string& original, bool is_root) {
-  struct stat status = {};
-  const bool existed = stat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-  if (!existed) {
-    create_like(folder, original);
-  }
-  struct stat wanted = {};
-  const mode_t lent = stat(original.c_str(), &wanted) == 0 ? S_IRWXU & ~wanted.st_mode : 0;
-  const bool is_closed = existed && (lent & ~status.st_mode) != 0;
-  if (is_closed && chmod(folder.c_str(), (status.st_mode & ALLPERMS) | lent) != 0) {
-    return;  // It is someone else's.
-  }
-  // An open root is the user's own folder. Any other was left so by an interrupted run.
-  if (lent != 0 && (!is_root || !existed || is_closed)) {
-    opened_.push_back({folder, lent});
-  }
 }
 
 void find_shared_outputs(const RekeyRequest& request, Plan& plan) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/common/temporary_name.h"
+#include "cli/common/tree.h"
 
 namespace gpucrypt::cli {
 namespace {
@@ -18,11 +19,10 @@ bool remove_if_abandoned(const fs::path& path) {
 }
 
 void sweep(const fs::path& folder) {
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (TemporaryName::matches(entry->path())) {
-      remove_if_abandoned(entry->path());
+  std::error_code ignored;
+  for (const std::string& name : names_in(folder, ignored)) {
+    if (TemporaryName::matches(name)) {
+      remove_if_abandoned(folder / name);
     }
   }
 }

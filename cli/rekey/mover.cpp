@@ -3,10 +3,10 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/common/access.h"
 #include "cli/common/output_file.h"
+#include "cli/common/tree.h"
 #include "cli/rekey/plaintext_stages.h"
 #include "cli/stream/pipeline.h"
 #include "cli/stream/recut_stage.h"
@@ -69,12 +69,10 @@ Mover::Result Mover::move(const Task& task) {
     throw Error(task.problem);
   }
   const RekeyRequest& request = setting_.request;
-  const double share =
-      static_cast<double>(task.size) / static_cast<double>(setting_.plan.total_size + 1);
   Job job = {.task = task,
              .destination = request.destination_of(task.source, task.name),
              .checksum = setting_.checksums ? &setting_.checksums->find(task) : nullptr,
-             .threads = static_cast<std::size_t>(std::ceil(share * static_cast<double>(threads_)))};
+             .threads = share_of_threads(threads_, task.size, setting_.plan.total_size)};
 
   std::error_code error;
   if (request.remove_originals && !fs::exists(task.source, error) && !error &&
@@ -192,8 +190,7 @@ void Mover::convert(Job& job, const File& source, bool replacing) {
   const Block fingerprint = decrypt(job, input, reading, job.checksum, stages);
   writer->finish();
   copy_access(job.task.source, output.file());
-  const std::array times = {job.original.st_atim, job.original.st_mtim};
-  futimens(output.file().descriptor(), times.data());
+  copy_times(job.original, output.file());
 
   flush_and_forget(output);
   if (!reads_back(job, output.file(), writing, fingerprint)) {

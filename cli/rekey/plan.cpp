@@ -6,6 +6,7 @@
 
 #include "cli/common/temporary_name.h"
 #include "cli/common/text.h"
+#include "cli/common/tree.h"
 #include "cli/rekey/list_reader.h"
 
 namespace gpucrypt::cli {
@@ -120,18 +121,13 @@ class Planner {
 
   void add_folder(const std::string& folder, const std::string& name) {
     std::error_code error;
-    std::vector<std::string> entries;
-    for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-      entries.push_back(entry->path().filename());
-    }
+    const std::vector<std::string> entries = names_in(folder, error);
     if (error) {
       add_failure(folder, "can't read the folder: " + error.message());
     }
     if (!name.empty()) {
       plan_.folders.emplace(name, folder);
     }
-    std::ranges::sort(entries);
     for (const std::string& entry : entries) {
       add(join_path(folder, entry), join_path(name, entry), /*follow_link=*/false);
     }

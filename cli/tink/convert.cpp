@@ -1,5 +1,4 @@
 // The commands encrypt and decrypt.
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -100,11 +99,12 @@ class Converter {
     if (listing.files.empty()) {
       warn("there are no files in " + quote(input.native()));
     }
-    create_folders_like(input, listing, output);
+    FolderCopies copies;
+    listing.copy_folders(input, output, copies);
 
     Progress progress("0 of " + count_of(listing.files.size(), "file"), listing.total_size);
     std::atomic<std::size_t> failed = 0;
-    for_each_file(listing, session_.threads, progress, [&](std::size_t index, std::size_t threads) {
+    listing.for_each(session_.threads, progress, [&](std::size_t index, std::size_t threads) {
       const Listing::Entry& entry = listing.files[index];
       try {
         if (!entry.problem.empty()) {
@@ -139,8 +139,7 @@ class Converter {
     OutputFile output(to, S_IRUSR | S_IWUSR, OutputFile::ReadOnly::kReplace);
     convert(source, output, progress, threads);
     copy_access(from, output.file());
-    const std::array times = {original.st_atim, original.st_mtim};
-    futimens(output.file().descriptor(), times.data());
+    copy_times(original, output.file());
     output.commit();
   }
 

@@ -1,29 +1,16 @@
 #include "cli/tink/folder.h"
 
 #include <algorithm>
-#include <atomic>
-#include <cmath>
+#include <span>
 
-#include "cli/common/access.h"
 #include "cli/common/error.h"
-#include "cli/common/output_file.h"
-#include "cli/common/threads.h"
+#include "cli/common/temporary_name.h"
 #include "cli/stream/piece.h"
 
 namespace gpucrypt::cli::tink {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<fs::path> names_in(const fs::path& folder, std::error_code& error) {
-  std::vector<fs::path> names;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    names.push_back(entry->path().filename());
-  }
-  std::ranges::sort(names);
-  return names;
-}
 
 void add(Listing& listing, const fs::path& path, const fs::path& name, const fs::path& left_out) {
   struct stat own = {};
@@ -55,7 +42,7 @@ Listing::Listing(const fs::path& root, const fs::path& left_out) : folders(1) {
   for (std::size_t i = 0; i < folders.size(); ++i) {
     const fs::path folder = folders[i];
     std::error_code error;
-    for (const fs::path& name : names_in(root / folder, error)) {
+    for (const std::string& name : names_in(root / folder, error)) {
       add(*this, root / folder / name, folder / name, left_out);
     }
     if (error) {
@@ -67,21 +54,11 @@ Listing::Listing(const fs::path& root, const fs::path& left_out) : folders(1) {
   std::ranges::stable_sort(files, std::ranges::greater(), &Entry::size);
 }
 
-void for_each_file(const Listing& listing, std::size_t threads, Progress& progress,
-                   const std::function<void(std::size_t, std::size_t)>& work) {
-  const std::size_t count = listing.files.size();
-  std::atomic<std::size_t> next = 0;
-  std::atomic<std::size_t> finished = 0;
-  const auto take_files = [&](std::size_t /*worker*/) {
-    for (std::size_t i = next++; i < count; i = next++) {
-      const double share = static_cast<double>(listing.files[i].size + 1) /
-                           static_cast<double>(listing.total_size + 1);
-      work(i, static_cast<std::size_t>(std::ceil(share * static_cast<double>(threads))));
-      progress.set_label(std::to_string(++finished) + " of " + count_of(count, "file"));
-    }
-  };
-  const Threads helpers = start_helpers(std::min({threads, count, kMostWorkers}), take_files);
-  take_files(0);
+void Listing::for_each(std::size_t threads, Progress& progress,
+                       const std::function<void(std::size_t, std::size_t)>& work) const {
+  for_each_file(files.size(), std::min(threads, kMostWorkers), progress, [&](std::size_t index) {
+    work(index, share_of_threads(threads, files[index].size, total_size));
+  });
 }
 
 void check_output_folder(const fs::path& input, const fs::path& output) {
@@ -102,19 +79,16 @@ void check_output_folder(const fs::path& input, const fs::path& output) {
   }
 }
 
-void create_folders_like(const fs::path& input, const Listing& listing, const fs::path& output) {
-  const fs::path root = fs::absolute(output);
-  create_folders((root.has_filename() ? root : root.parent_path()).parent_path());
-  for (const fs::path& name : listing.folders) {
-    const fs::path folder = name.empty() ? output : output / name;
-    if (mkdir(folder.c_str(), S_IRWXU) == 0) {
-      copy_access(input / name, File::open_for_reading(folder));
-    } else if (errno != EEXIST) {
-      throw_system_error("can't create the folder " + quote(folder.native()));
-    } else if (!name.empty() && !fs::is_directory(fs::symlink_status(folder))) {
-      // Through a link, two files could get one output, or an output could replace an input.
+void Listing::copy_folders(const fs::path& input, const fs::path& output,
+                           FolderCopies& copies) const {
+  copies.prepare_root(output, input);
+  for (const fs::path& name : std::span(folders).subspan(1)) {
+    const fs::path folder = output / name;
+    // Through a link, two files could get one output, or an output could replace an input.
+    if (struct stat status = {}; lstat(folder.c_str(), &status) == 0 && !S_ISDIR(status.st_mode)) {
       throw Error(quote(folder.native()) + " is in the way, and is not a folder");
     }
+    copies.prepare(folder, input / name);
   }
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/common/progress.h"
+#include "cli/common/tree.h"
 
 namespace gpucrypt::cli::tink {
 
@@ -23,23 +23,22 @@ struct Listing {
   // `left_out` is a folder that is not entered, if it lies within `root`.
   explicit Listing(const std::filesystem::path& root, const std::filesystem::path& left_out = {});
 
+  // Calls `work` for each file, several at once. It gets the file's index and its share of
+  // `threads`, and must not throw.
+  void for_each(std::size_t threads, Progress& progress,
+                const std::function<void(std::size_t index, std::size_t threads)>& work) const;
+
+  // Gives `output` the folders of `input`, which is the root.
+  void copy_folders(const std::filesystem::path& input, const std::filesystem::path& output,
+                    FolderCopies& copies) const;
+
   std::vector<Entry> files;  // The largest first, so that no long file starts last.
   std::vector<std::filesystem::path> folders;    // Each after its parent, from "" for the root.
   std::set<std::filesystem::path> link_targets;  // Canonical.
   std::uint64_t total_size = 0;
 };
 
-// Calls `work` for each file, several at once. It gets the file's index and its share of `threads`,
-// and must not throw.
-void for_each_file(const Listing& listing, std::size_t threads, Progress& progress,
-                   const std::function<void(std::size_t index, std::size_t threads)>& work);
-
 // Refuses an output folder whose files could replace those of `input`.
 void check_output_folder(const std::filesystem::path& input, const std::filesystem::path& output);
-
-// Gives `output` the folders of `input`, with their owners and permissions. Those that exist stay
-// as they are.
-void create_folders_like(const std::filesystem::path& input, const Listing& listing,
-                         const std::filesystem::path& output);
 
 }  // namespace gpucrypt::cli::tink

@@ -4,24 +4,13 @@
 
 #include <algorithm>
 
+#include "cli/common/file_formats.h"
+
 namespace gpucrypt::cli::tink {
 namespace {
 
 constexpr std::uint64_t kFarthestPeek = 2 * kPieceSize;
 constexpr std::size_t kRounds = 5;
-
-struct Signature {
-  std::string_view start;
-  std::string_view advice;
-};
-
-constexpr auto kOtherFormats = std::to_array<Signature>({
-    {"Salted__", "it is from 'openssl enc'; use 'gpucrypt enc -d'"},
-    {"U2FsdGVkX1", "it is from 'openssl enc -a'; use 'gpucrypt enc -d -a'"},
-    {"age-encryption.org/", "it is from age; use 'age -d'"},
-    {"-----BEGIN AGE", "it is from age; use 'age -d'"},
-    {"-----BEGIN PGP", "it is from gpg; use 'gpg -d'"},
-});
 
 bool starts_a_header(unsigned char byte) {
   return std::ranges::any_of(
@@ -29,16 +18,17 @@ bool starts_a_header(unsigned char byte) {
 }
 
 [[noreturn]] void throw_not_encrypted(const std::string& label, std::string_view start) {
-  std::string_view advice = start.empty() ? "it is empty" : "it doesn't start as one";
-  for (const Signature& format : kOtherFormats) {
-    advice = start.starts_with(format.start) ? format.advice : advice;
-  }
-  throw NotEncrypted(label + " is not a file of 'gpucrypt encrypt': " + std::string(advice));
+  const std::optional<FileFormat> format = recognize_format(start);
+  throw NotEncrypted(label + " is not a file of 'gpucrypt encrypt': it " +
+                     (format          ? format->describe()
+                      : start.empty() ? "is empty"
+                                      : "doesn't start as one"));
 }
 
 Secret read_header(Input& input) {
   const std::string& label = input.file().label();
-  if (const ConstBytes start = input.peek(24); start.empty() || !starts_a_header(start.front())) {
+  if (const ConstBytes start = input.peek(kSignatureSize);
+      start.empty() || !starts_a_header(start.front())) {
     throw_not_encrypted(label, as_text(start));
   }
   const std::size_t size = input.peek(1).front();

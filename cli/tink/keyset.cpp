@@ -10,6 +10,7 @@
 #include <cstring>
 #include <set>
 
+#include "cli/common/file_formats.h"
 #include "cli/common/json.h"
 #include "cli/common/text.h"
 #include "cli/stream/base64.h"
@@ -35,8 +36,10 @@ std::string describe_stranger(std::string_view text) {
   if (looks_like_utf16(text)) {
     return "it is UTF-16; save it as UTF-8";
   }
-  if (word.starts_with("age-encryption.org/") || word.starts_with("-----BEGIN AGE")) {
-    return "it is encrypted with age; use --key-command 'age -d FILE'";
+  if (const std::optional<FileFormat> format = recognize_format(word);
+      format && format->is_certain) {
+    return "it " + format->describe() + "; have a command print the key, as with " +
+           "--key-command 'age -d FILE'";
   }
   if (text.find("type.googleapis.com/") != std::string_view::npos && text.front() == '\x08') {
     return "it is a binary keyset; 'tinkey convert-keyset' turns it into JSON";
@@ -226,7 +229,14 @@ KeyFile KeyFile::read(const File& file) {
 }
 
 Keyset::Keyset(const KeyFile& file) {
-  if (file.is_raw()) {  // Nothing says which segments its files have, so both sizes are tried.
+  if (file.is_raw()) {
+    // Random bytes are all printable once in 10^13 tries.
+    if (std::ranges::all_of(file.bytes,
+                            [](unsigned char c) { return std::isprint(c) || std::isspace(c); })) {
+      warn(file.label + " is text, and is used as a raw key; a password is easy to guess that " +
+           "way, and 'gpucrypt keygen' makes a real key");
+    }
+    // Nothing says which segments its files have, so both sizes are tried.
     for (const Template& candidate : kTemplates) {
       if (candidate.layout.aes_key_size == kRawKeySize) {
         keys_.push_back({std::nullopt, candidate.layout, "SHA256", file.bytes});

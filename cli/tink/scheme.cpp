@@ -1,17 +1,8 @@
 #include "cli/tink/scheme.h"
 
-#include <openssl/core_names.h>
-#include <openssl/params.h>
+#include <array>
 
 namespace gpucrypt::cli::tink {
-namespace {
-
-OSSL_PARAM bytes_parameter(const char* name, ConstBytes bytes) {
-  return OSSL_PARAM_construct_octet_string(name, const_cast<unsigned char*>(bytes.data()),
-                                           bytes.size());
-}
-
-}  // namespace
 
 Scheme::Scheme(const Module& module, const KeyOptions& options)
     : keyset_(options.fetch()),
@@ -33,15 +24,13 @@ const EVP_CIPHER* Scheme::cipher_for(const Key& key) const {
 
 Secret Scheme::derive(const Key& key, ConstBytes salt) const {
   const std::array parameters = {
-      OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, const_cast<char*>(key.digest), 0),
-      bytes_parameter(OSSL_KDF_PARAM_KEY, key.material), bytes_parameter(OSSL_KDF_PARAM_SALT, salt),
+      digest_parameter(key.digest), bytes_parameter(OSSL_KDF_PARAM_KEY, key.material),
+      bytes_parameter(OSSL_KDF_PARAM_SALT, salt),
       has_associated_data() ? bytes_parameter(OSSL_KDF_PARAM_INFO, as_bytes(associated_data_))
                             : OSSL_PARAM_construct_end(),
       OSSL_PARAM_construct_end()};
-  const Owner<EVP_KDF_CTX, EVP_KDF_CTX_free> context(EVP_KDF_CTX_new(hkdf_.get()));
   Secret derived(key.layout.aes_key_size);
-  if (!context ||
-      EVP_KDF_derive(context.get(), derived.data(), derived.size(), parameters.data()) != 1) {
+  if (!run_kdf(hkdf_, parameters.data(), derived)) {
     throw_openssl_error("can't derive the file's key");
   }
   return derived;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <openssl/kdf.h>
-
 #include <filesystem>
 
+#include "cli/common/kdf.h"
 #include "cli/common/module.h"
 #include "cli/tink/key_options.h"
 
@@ -33,7 +32,7 @@ class Scheme {
   std::optional<struct stat> key_file_;
   Cipher aes_128_;
   Cipher aes_256_;
-  Owner<EVP_KDF, EVP_KDF_free> hkdf_;
+  Kdf hkdf_;
 };
 
 }  // namespace gpucrypt::cli::tink

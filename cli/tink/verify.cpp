@@ -97,7 +97,7 @@ std::vector<Verdict> judge_folder(Session& session, const std::filesystem::path&
   }
   std::vector<Verdict> verdicts(listing.files.size());
   Progress progress("0 of " + count_of(verdicts.size(), "file"), listing.total_size);
-  for_each_file(listing, session.threads, progress, [&](std::size_t index, std::size_t threads) {
+  listing.for_each(session.threads, progress, [&](std::size_t index, std::size_t threads) {
     const Listing::Entry& entry = listing.files[index];
     const auto open = [&] {
       return entry.problem.empty() ? File::open_for_reading(root / entry.name)

@@ -223,10 +223,10 @@ def made_by(tool, flags, folder):
 @pytest.mark.parametrize(
     ("tool", "flags", "words"),
     [
-        ("gpg", [], "OpenPGP message, which gpg --decrypt opens"),
-        ("gpg", ["--armor"], "OpenPGP message, which gpg --decrypt opens"),
-        ("age", [], "age file, which age --decrypt opens"),
-        ("age", ["--armor"], "age file, which age --decrypt opens"),
+        ("gpg", [], "OpenPGP message, which gpg -d opens"),
+        ("gpg", ["--armor"], "OpenPGP message, which gpg -d opens"),
+        ("age", [], "age file, which age -d opens"),
+        ("age", ["--armor"], "age file, which age -d opens"),
         ("openssl", [], "S/MIME, which openssl cms -decrypt opens"),
         ("openssl", ["-outform", "PEM"], "openssl cms -decrypt -inform PEM"),
         ("openssl", ["-outform", "DER"], "openssl cms -decrypt -inform DER"),

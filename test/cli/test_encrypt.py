@@ -196,7 +196,9 @@ def test_a_wrong_key_is_told_from_damage(key, tmp_path, run_on):
         (flipped(encrypt(key, b"one segment"), 45), key, "these look the same"),
         (b"", key, "it is empty"),
         (b"plain text, " * 9, key, "is not a file of 'gpucrypt encrypt'"),
-        (b"Salted__" + bytes(40), key, "use 'gpucrypt enc -d'"),
+        (b"Salted__" + bytes(40), key, "which gpucrypt enc -d opens"),
+        (b"U2FsdGVkX1" + b"A" * 40, key, "which gpucrypt enc -d -a opens"),
+        (b"-----BEGIN PGP MESSAGE-----\n", key, "which gpg -d opens"),
     ]:
         result = run_on(sealed, "decrypt", "--key", used)
         assert (result.returncode, result.stdout) == (1, b"")

@@ -1,8 +1,10 @@
 """`encrypt`, `decrypt` and `verify` on folders."""
 
 import os
+import signal
 
 import pytest
+from cli.archives import hidden_names, with_signal
 from cli.helpers import files_in, gpucrypt, refusal
 from cli.tink_helpers import data_of, decrypt, encrypt, flipped, keygen, verdicts
 
@@ -50,6 +52,19 @@ def test_a_folder_comes_back_with_its_names_modes_and_times(run, tmp_path):
     large = (tmp_path / "opened/large").stat()
     assert (large.st_mode & 0o777, large.st_mtime_ns) == (0o440, 1234567890123456789)
     assert (tmp_path / "opened/bare").stat().st_mode & 0o777 == 0o750
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_folders_keep_their_modes_even_across_an_interruption(run, tmp_path, number):
+    modes = {"": 0o751, "a": 0o2775, "a/b": 0o555}
+    for name, mode in modes.items():
+        (tmp_path / "plain" / name).chmod(mode)
+    words = ("encrypt", "--key", "key", "-o", "sealed", "plain")
+    refusal(*words, cwd=tmp_path, env=with_signal("fchown", 2, number), status=-number)
+    run("encrypt -o sealed plain")
+    run("decrypt -o opened sealed")
+    assert {name: (tmp_path / "opened" / name).stat().st_mode & 0o7777 for name in modes} == modes
+    assert not hidden_names(tmp_path)
 
 
 def test_a_second_run_replaces_the_outputs_and_passes_over_its_own_folder(run, tmp_path):

@@ -94,6 +94,13 @@ def test_a_raw_key_works_and_can_become_a_keyset(tmp_path, raw):
     assert "wrong key" in refusal("decrypt", "--key", old, stdin=encrypt(new, b"text"))
 
 
+def test_a_password_of_32_bytes_gets_a_warning(key):
+    key.write_bytes(b"a password of just 31 letters..\n")
+    assert b"is text, and is used as a raw key" in gpucrypt("encrypt", "--key", key).stderr
+    key.write_bytes(RAW)
+    assert gpucrypt("encrypt", "--key", key).stderr == b""
+
+
 def test_a_key_command(key):
     fetch = ("--key-command", f"cat; cat {shlex.quote(str(key))}")  # it mustn't get the data
     sealed = gpucrypt("encrypt", *fetch, stdin=b"text").stdout
@@ -178,6 +185,8 @@ def test_a_file_that_is_no_key_is_explained_and_never_quoted(key):
         (RAW.hex() + "\n", "xxd -r -p"),
         (base64.b64encode(RAW) + b"\n", "base64 -d"),
         (text.encode("utf-16"), "UTF-16"),
+        ("age-encryption.org/v1\n", "--key-command 'age -d FILE'"),
+        ("\n-----BEGIN PGP MESSAGE-----\n", "which gpg -d opens"),
         (b"\x08\x01\x12type.googleapis.com/", "binary keyset"),
         ('{"encryptedKeyset": "AAAA"}', "an encrypted keyset"),
         (text.replace(value + '"', value), "in line 7"),

@@ -1,4 +1,4 @@
-#include "cli/enc/foreign_formats.h"
+#include "cli/common/file_formats.h"
 
 #include <array>
 #include <utility>
@@ -8,11 +8,13 @@
 namespace gpucrypt::cli {
 namespace {
 
-constexpr ForeignFormat kAge = {"an age file", "age --decrypt", true};
-constexpr ForeignFormat kPgp = {"an OpenPGP message", "gpg --decrypt", true};
-constexpr ForeignFormat kPemCms = {"a CMS message", "openssl cms -decrypt -inform PEM", true};
+constexpr FileFormat kAge = {"an age file", "age -d", true};
+constexpr FileFormat kPgp = {"an OpenPGP message", "gpg -d", true};
+constexpr FileFormat kPemCms = {"a CMS message", "openssl cms -decrypt -inform PEM", true};
 
-constexpr auto kTextSignatures = std::to_array<std::pair<std::string_view, ForeignFormat>>({
+constexpr auto kTextSignatures = std::to_array<std::pair<std::string_view, FileFormat>>({
+    {kEncMagic, {"a file of openssl enc", "gpucrypt enc -d", true}},
+    {kEncMagicInBase64, {"a file of openssl enc -a", "gpucrypt enc -d -a", true}},
     {"age-encryption.o", kAge},
     {"-----BEGIN AGE E", kAge},
     {"-----BEGIN PGP M", kPgp},
@@ -45,7 +47,7 @@ bool may_be_tink(ConstBytes start) {
 
 }  // namespace
 
-std::string ForeignFormat::describe() const {
+std::string FileFormat::describe() const {
   return std::string(is_certain ? "is " : "looks like ")
       .append(name)
       .append(", which ")
@@ -53,20 +55,21 @@ std::string ForeignFormat::describe() const {
       .append(" opens");
 }
 
-std::optional<ForeignFormat> recognize_foreign_format(std::string_view start) {
+std::optional<FileFormat> recognize_format(std::string_view start) {
+  start = start.substr(0, kSignatureSize);
   for (const auto& [signature, format] : kTextSignatures) {
     if (start.starts_with(signature)) {
       return format;
     }
   }
   if (is_binary_cms(start)) {
-    return ForeignFormat{kPemCms.name, "openssl cms -decrypt -inform DER", true};
+    return FileFormat{kPemCms.name, "openssl cms -decrypt -inform DER", true};
   }
   if (may_be_binary_pgp(as_bytes(start))) {
-    return ForeignFormat{kPgp.name, kPgp.tool, false};
+    return FileFormat{kPgp.name, kPgp.tool, false};
   }
   if (may_be_tink(as_bytes(start))) {
-    return ForeignFormat{"a Tink streaming file", "gpucrypt decrypt or rekey --from tink", false};
+    return FileFormat{"a Tink streaming file", "gpucrypt decrypt or rekey --from tink", false};
   }
   return std::nullopt;
 }

@@ -1,0 +1,31 @@
+// Calls to OpenSSL's key derivation functions.
+#pragma once
+
+#include <openssl/core_names.h>
+#include <openssl/kdf.h>
+#include <openssl/params.h>
+
+#include "cli/common/evp.h"
+#include "cli/common/file.h"
+
+namespace gpucrypt::cli {
+
+using Kdf = Owner<EVP_KDF, EVP_KDF_free>;
+
+inline OSSL_PARAM bytes_parameter(const char* name, ConstBytes bytes) {
+  static unsigned char nothing = 0;  // OpenSSL takes a null pointer for a missing parameter.
+  auto* data = bytes.empty() ? &nothing : const_cast<unsigned char*>(bytes.data());
+  return OSSL_PARAM_construct_octet_string(name, data, bytes.size());
+}
+
+inline OSSL_PARAM digest_parameter(const char* digest) {
+  return OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, const_cast<char*>(digest), 0);
+}
+
+// Fills `key`, or returns false with the cause in OpenSSL's error queue.
+inline bool run_kdf(const Kdf& kdf, const OSSL_PARAM* parameters, Bytes key) {
+  const Owner<EVP_KDF_CTX, EVP_KDF_CTX_free> context(EVP_KDF_CTX_new(kdf.get()));
+  return context && EVP_KDF_derive(context.get(), key.data(), key.size(), parameters) == 1;
+}
+
+}  // namespace gpucrypt::cli
