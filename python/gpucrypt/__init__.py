@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from gpucrypt._batch import BatchGcm, Status
 from gpucrypt._buffers import DeviceBuffer
 from gpucrypt._cipher import Cipher
 from gpucrypt._errors import AuthenticationError, Error
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AesGcm",
     "AuthenticationError",
+    "BatchGcm",
     "Cipher",
     "DeviceBuffer",
     "EncryptedReader",
@@ -26,6 +28,7 @@ __all__ = [
     "Error",
     "Keyset",
     "Provider",
+    "Status",
     "default_provider",
     "load_key",
 ]

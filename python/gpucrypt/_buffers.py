@@ -2,20 +2,18 @@
 
 import contextlib
 import ctypes
-import functools
 import mmap
-import operator
 import os
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from gpucrypt._driver import check_device
 from gpucrypt._errors import Error
 from gpucrypt._libcrypto import ANY_DEVICE, Allocator, DeviceAllocator
 from gpucrypt._memory import Region, locate
 
 _IDLE_STAGING_BYTES = 256 << 20
-_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9
 
 
 class DeviceBuffer:
@@ -63,16 +61,6 @@ class Memory:
         self._release_with(buffer, address)
         return buffer
 
-    def device_of(self, region: Region) -> int:
-        """The GPU that holds a region of device memory. The array interface doesn't say."""
-        device = ctypes.c_int(-1)
-        attributes = (ctypes.c_int * 1)(_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-        answers = (ctypes.c_void_p * 1)(ctypes.addressof(device))
-        _driver().cuPointerGetAttributes(1, attributes, answers, ctypes.c_uint64(region.address))
-        if device.value < 0:
-            raise Error("the array is not in a GPU's memory")
-        return device.value
-
     def copy(self, target: Region, source: Region) -> None:
         """Copies all of `source` now, whatever is queued on either side's stream."""
         if source.size == 0:
@@ -111,11 +99,10 @@ class Memory:
     def _allocate(
         self, function: Callable[..., int | None], size: int, device: int | None, kind: str
     ) -> int:
-        if device is not None and not 0 <= operator.index(device) < 1 << 31:
-            raise ValueError(f"{device} is not the number of a GPU")
+        device = ANY_DEVICE if device is None else check_device(device)
         if not 0 <= size < 1 << 63:
             raise ValueError(f"{size} is not a size")
-        address = function(self._address, ANY_DEVICE if device is None else device, max(size, 1))
+        address = function(self._address, device, max(size, 1))
         if not address:
             raise Error(f"cannot allocate {size} bytes of {kind} memory: {self._gpu_reason()}")
         return address
@@ -129,8 +116,3 @@ class Memory:
 
         # At exit, another thread may still be using the buffer.
         weakref.finalize(owner, release).atexit = False
-
-
-@functools.cache
-def _driver() -> ctypes.CDLL:
-    return ctypes.CDLL("libcuda.so.1")

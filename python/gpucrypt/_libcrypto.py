@@ -85,6 +85,50 @@ class DeviceAllocator(ctypes.Structure):
     )
 
 
+class Column(ctypes.Structure):
+    """gpucrypt_column."""
+
+    _fields_ = (("base", c_void_p), ("size", c_size_t), ("stride", c_size_t), ("offsets", c_void_p))
+
+
+class Batch(ctypes.Structure):
+    """gpucrypt_batch."""
+
+    _fields_ = (
+        ("count", c_size_t),
+        ("source", Column),
+        ("target", Column),
+        ("lengths", c_void_p),
+        ("max_length", c_size_t),
+        ("aad", Column),
+        ("aad_lengths", c_void_p),
+        ("max_aad_length", c_size_t),
+        ("ivs", c_void_p),
+        ("iv_length", c_size_t),
+        ("tags", c_void_p),
+        ("tag_length", c_size_t),
+        ("key_indices", c_void_p),
+        ("statuses", c_void_p),
+        ("workspace", c_void_p),
+        ("workspace_size", c_size_t),
+    )
+
+
+class BatchCalls(ctypes.Structure):
+    """gpucrypt_batch_calls."""
+
+    _fields_ = (
+        (
+            "load_keys",
+            ctypes.CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_size_t, c_size_t, c_int),
+        ),
+        ("free_keys", ctypes.CFUNCTYPE(None, c_void_p)),
+        ("workspace_size", ctypes.CFUNCTYPE(c_size_t, c_void_p, c_size_t, c_size_t)),
+        ("encrypt", ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(Batch), c_void_p)),
+        ("decrypt", ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(Batch), c_void_p)),
+    )
+
+
 # The result type, then the argument types.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ERR_clear_error": (None,),

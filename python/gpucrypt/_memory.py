@@ -70,7 +70,7 @@ def locate(data: Any, *, writable: bool = False, stream: Stream = None) -> Regio
         return _locate_view(memoryview(data), writable)
     if isinstance(data, Region):
         return data
-    if _is_instance(data, "torch", "Tensor"):
+    if is_tensor(data):
         return _locate_tensor(data, writable, stream)
     if _is_instance(data, "numpy", "ndarray"):
         return _locate_view(_numpy_bytes(data), writable)
@@ -122,6 +122,10 @@ def stream_handle(stream: Any) -> int:
     if not isinstance(handle, int) or not 0 <= handle < 1 << 64:
         raise TypeError(f"{stream!r} is not a CUDA stream")
     return 0 if handle == _LEGACY_DEFAULT_STREAM else handle
+
+
+def is_tensor(value: object) -> bool:
+    return _is_instance(value, "torch", "Tensor")
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:

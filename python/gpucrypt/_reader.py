@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from gpucrypt import _segments as segments
+from gpucrypt._driver import device_of
 from gpucrypt._errors import AuthenticationError
 from gpucrypt._files import File, Source, open_for_reading
 from gpucrypt._keys import Key, Keyset, as_keyset
@@ -208,7 +209,7 @@ class EncryptedReader(io.RawIOBase):
         memory = self._provider._memory
         size = self._layout.segments_in(self._batch) * self._layout.segment_size
         if target is not None and target.on_device:
-            return memory.staging(size, True, memory.device_of(target))
+            return memory.staging(size, True, device_of(target.address))
         return memory.staging(size, self._pinned, self._device)
 
     def _span(self, run: range) -> tuple[int, int]:

@@ -1,0 +1,42 @@
+#!/usr/bin/env python3
+"""Seals pages on the GPU, each tenant's under its own key, and opens them again.
+
+It needs no array library. With PyTorch or CuPy, pass their arrays in place of these buffers.
+"""
+
+import os
+from array import array
+
+import gpucrypt
+
+PAGES, PAGE_SIZE, TENANTS = 64, 4096, 4
+
+
+def on_gpu(data: "bytes | array[int]") -> gpucrypt.DeviceBuffer:
+    buffer = provider.device_buffer(memoryview(data).nbytes, device=0)
+    provider.copy(data, buffer)
+    return buffer
+
+
+provider = gpucrypt.default_provider()
+plaintext = os.urandom(PAGES * PAGE_SIZE)
+pages, tags = on_gpu(plaintext), on_gpu(bytes(PAGES * 16))
+nonces = on_gpu(os.urandom(PAGES * 12))  # sealing the pages again would need new ones
+
+with gpucrypt.BatchGcm([os.urandom(32) for _ in range(TENANTS)], device=0) as gcm:
+    statuses = on_gpu(bytes(PAGES * 4))
+    options = {
+        "key_indices": on_gpu(array("i", [page % TENANTS for page in range(PAGES)])),
+        "aad": on_gpu(array("q", range(PAGES))),  # so that no page can take another's place
+        "statuses": statuses,
+        "workspace": on_gpu(bytes(gcm.workspace_size(PAGES))),
+    }
+    gcm.encrypt(pages, pages, nonces, tags, **options)  # returns at once
+    gcm.check(statuses)
+    gcm.decrypt(pages, pages, nonces, tags, **options)
+    gcm.check(statuses)
+
+opened = bytearray(len(plaintext))
+provider.copy(pages, opened)
+assert opened == plaintext
+print(f"Sealed and opened {PAGES} pages under {TENANTS} keys")

@@ -1,0 +1,250 @@
+"""Many AES-GCM messages in one call that is queued on the caller's stream. See gpucrypt_batch."""
+
+import array
+import enum
+import os
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from gpucrypt import _driver
+from gpucrypt._context import TAG_SIZE
+from gpucrypt._errors import AuthenticationError, Error
+from gpucrypt._libcrypto import Batch, BatchCalls, Column, failure
+from gpucrypt._memory import Data, Region, Stream, as_bytes, is_tensor, locate, locate_output
+from gpucrypt._provider import Provider, default_provider
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer, Self
+
+_NONCE_SIZE = 12
+_LONGEST_MESSAGE = 1 << 30
+
+
+class Status(enum.IntEnum):
+    """What a batch writes for each message."""
+
+    OK = 1
+    NOT_RUN = 0
+    BAD_TAG = -1
+    BAD_LENGTH = -2
+    BAD_KEY = -3
+
+
+class BatchGcm:
+    """One AES key, or a list of them, kept on a GPU. Threads, streams and graphs may share it."""
+
+    def __init__(
+        self,
+        keys: "Buffer | Iterable[Buffer]",
+        *,
+        device: int = 0,
+        provider: Provider | None = None,
+    ) -> None:
+        listed = _key_list(keys)
+        self._key_count, size = len(listed), len(listed[0])
+        self._device = _driver.check_device(device)
+        self._provider = provider or default_provider()
+        address = self._provider._pointer(b"batch_calls")
+        self._calls = BatchCalls.from_address(address)
+        name = f"AES-{8 * size}-GCM".encode()
+        self._keys = self._calls.load_keys(
+            address, name, b"".join(listed), size, len(listed), device
+        )
+        if not self._keys:
+            raise failure("load the keys")
+        self._free = weakref.finalize(self, _free, self._calls, self._keys, os.getpid())
+        self._free.atexit = False  # another thread may still be using them
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError("a BatchGcm can't be pickled, since its keys are on a GPU: pass the keys")
+
+    def close(self) -> None:
+        """Waits for the GPU, and wipes the keys. No graph that uses them may be replayed after."""
+        keys, self._keys = self._keys, None
+        if keys:
+            self._free()
+            _in_graphs.discard(self)
+
+    def workspace_size(self, count: int) -> int:
+        """The bytes of GPU memory that a batch of `count` messages needs for its own use."""
+        return int(self._calls.workspace_size(self._open_keys(), count, _LONGEST_MESSAGE))
+
+    def encrypt(self, data: Data, out: Data, nonces: Data, tags: Data, **options: Any) -> Any:
+        """Queues the batch and returns its statuses, which, like `out` and `tags`, are yet to come.
+
+        `tags` has 16 bytes for each message, and so says how many there are. Each message is a row
+        of `data`, unless `offsets` and `lengths` place it. docs/python.md lists the options.
+        """
+        return self._enqueue(True, data, out, nonces, tags, **options)
+
+    def decrypt(self, data: Data, out: Data, nonces: Data, tags: Data, **options: Any) -> Any:
+        """Like encrypt(). A wrong tag raises nothing: it zeroes its message and sets its status."""
+        return self._enqueue(False, data, out, nonces, tags, **options)
+
+    def check(self, statuses: Data, *, stream: Stream = None) -> None:
+        """Waits for a batch, and raises if any of its messages failed."""
+        region = locate(statuses, stream=stream)
+        values = array.array("i", bytes(region.size))
+        self._provider.copy(region, values)
+        if values.count(Status.OK) == len(values):
+            return
+        failed = [index for index, value in enumerate(values) if value != Status.OK]
+        kind, cause = _FAILURES.get(values[failed[0]], (Error, "has not been run"))
+        raise kind(f"message {failed[0]} {cause}; {len(failed)} of {len(values)} failed")
+
+    def _open_keys(self) -> int:
+        if not self._keys:
+            raise ValueError("the keys have been closed")
+        return int(self._keys)
+
+    def _enqueue(
+        self,
+        encrypt: bool,
+        data: Data,
+        out: Data,
+        nonces: Data,
+        tags: Data,
+        *,
+        aad: "Data | None" = None,
+        key_indices: "Data | None" = None,
+        offsets: "Data | None" = None,
+        lengths: "Data | None" = None,
+        statuses: "Data | None" = None,
+        workspace: "Data | None" = None,
+        stream: Stream = None,
+    ) -> Any:
+        keys = self._open_keys()
+        if key_indices is None and self._key_count > 1:
+            raise ValueError("with several keys, key_indices must give one for each message")
+        if offsets is not None and lengths is None:
+            raise ValueError("offsets need lengths")
+        source = locate(data, stream=stream)
+        ordering = source.stream if source.on_device else stream
+        target = locate_output(out, source, source.size, ordering)
+        located = locate(tags, writable=encrypt, stream=ordering)
+        handle = next((part.stream for part in (source, target, located) if part.on_device), 0)
+        arrays = _Arrays(_count(tags, located), handle)
+        if statuses is None:
+            statuses = self._new_tensor(data, stream, arrays.count, "int32")
+        if arrays.count == 0:
+            return statuses
+        if workspace is None:
+            workspace = self._new_tensor(data, stream, self.workspace_size(arrays.count), "uint8")
+
+        batch = Batch(count=arrays.count, tags=located.address, tag_length=TAG_SIZE)
+        if offsets is None:
+            batch.max_length = stride = arrays.row_size("data", data, source)
+            if target.size != source.size:
+                raise ValueError(f"the output has {target.size} bytes but needs {source.size}")
+        else:
+            batch.max_length, stride = min(source.size, _LONGEST_MESSAGE), 0
+        starts = arrays.integers("offsets", offsets, 8)
+        batch.source = Column(source.address, source.size, stride, starts)
+        batch.target = Column(target.address, target.size, stride, starts)
+        if not source.address:  # a column with no base would take its offsets for pointers
+            batch.source = batch.target = Column(located.address, 0, stride, starts)
+        batch.lengths = arrays.integers("lengths", lengths, 8)
+        batch.ivs, batch.iv_length = arrays.nonces(nonces)
+        if aad is not None:
+            region = arrays.locate(aad)
+            batch.max_aad_length = arrays.row_size("aad", aad, region)
+            batch.aad = Column(region.address, region.size, batch.max_aad_length)
+        batch.key_indices = arrays.integers("key_indices", key_indices, 4)
+        batch.statuses = arrays.integers("statuses", statuses, 4, writable=True)
+        batch.workspace, batch.workspace_size = arrays.locate(workspace, writable=True)[:2]
+
+        call: Callable[..., int] = self._calls.encrypt if encrypt else self._calls.decrypt
+        if not call(keys, batch, handle):
+            raise failure("queue the batch")
+        if handle and _driver.is_capturing(handle):
+            _in_graphs.add(self)
+        return statuses
+
+    def _new_tensor(self, data: Any, stream: Stream, size: int, dtype: str) -> Any:
+        """PyTorch reuses a tensor's memory only for later work on the stream that made it."""
+        if stream is not None or not (is_tensor(data) and data.is_cuda):
+            raise TypeError(
+                "pass statuses= and workspace=, unless data is a tensor on PyTorch's current stream"
+            )
+        return data.new_empty(size, dtype=getattr(sys.modules["torch"], dtype))
+
+
+# A graph points to its keys, but can't keep them alive. So only close() frees these.
+_in_graphs: set[BatchGcm] = set()
+
+_FAILURES: dict[int, tuple[type[Exception], str]] = {
+    Status.BAD_TAG: (AuthenticationError, "was changed, or its key, nonce or aad is wrong"),
+    Status.BAD_LENGTH: (ValueError, "is too long, or runs past the end of its array"),
+    Status.BAD_KEY: (ValueError, "has a key index that is out of range"),
+}
+
+
+class _Arrays:
+    """Checks that each of a batch's arrays has a part for every message, and keeps it in place."""
+
+    def __init__(self, count: int, stream: int) -> None:
+        self.count = count
+        self._stream = stream
+        self._regions: list[Region] = []
+
+    def locate(self, value: Data, writable: bool = False) -> Region:
+        self._regions.append(locate(value, writable=writable, stream=self._stream))
+        return self._regions[-1]
+
+    def row_size(self, name: str, value: Data, region: Region) -> int:
+        shape = getattr(value, "shape", ())
+        if region.size % self.count or (len(shape) > 1 and shape[0] != self.count):
+            raise ValueError(f"{name} must have a row for each of the {self.count} tags")
+        return region.size // self.count
+
+    def nonces(self, value: Data) -> tuple[int, int]:
+        """Their address, and the size of one. A flat array can't say that the size is unusual."""
+        region = self.locate(value)
+        size = self.row_size("nonces", value, region)
+        if size != _NONCE_SIZE and len(getattr(value, "shape", ())) < 2:
+            raise ValueError(f"nonces must have 12 bytes for each of the {self.count} tags")
+        return region.address, size
+
+    def integers(
+        self, name: str, value: "Data | None", width: int, writable: bool = False
+    ) -> int | None:
+        if value is None:
+            return None
+        region = self.locate(value, writable)
+        if region.size != self.count * width or "int" not in str(getattr(value, "dtype", "int")):
+            raise ValueError(
+                f"{name} must have an int{8 * width} for each of the {self.count} tags"
+            )
+        return region.address
+
+
+def _count(tags: Data, region: Region) -> int:
+    count, rest = divmod(region.size, TAG_SIZE)
+    shape = getattr(tags, "shape", ())
+    if rest or (len(shape) > 1 and shape[0] != count):
+        raise ValueError(f"tags must have {TAG_SIZE} bytes for each message")
+    return count
+
+
+def _key_list(keys: Any) -> list[bytes]:
+    try:
+        is_one = memoryview(keys).ndim <= 1
+    except TypeError:
+        is_one = not isinstance(keys, Iterable)
+    listed = [as_bytes(key, "key") for key in ([keys] if is_one else keys)]
+    if {len(key) for key in listed} not in ({16}, {24}, {32}):
+        raise ValueError("a batch takes one key, or a list of keys of one size: 16, 24 or 32 bytes")
+    return listed
+
+
+def _free(calls: BatchCalls, keys: int, pid: int) -> None:
+    if os.getpid() == pid:
+        calls.free_keys(keys)
