@@ -1,7 +1,12 @@
 """PyTorch, CuPy and JAX on a real GPU."""
 
+import ctypes
+import importlib.util
+import os
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
-from python.helpers import FIRST, KEY, LATER, NONCE, reader, seal
+from python.helpers import FIRST, KEY, LATER, NONCE, reader, run_python, seal
 
 import gpucrypt
 from support.ciphers import MIB, assert_same, pattern
@@ -137,6 +142,71 @@ def test_arrays_of_two_libraries_on_two_streams(auto, stock):
     with torch.current(), cupy.current():
         cipher.encrypt_into(source, target, IV)
     assert_same(cupy.read(target), stock.crypt("AES-256-CTR", KEY, IV, b"\7" * MIB))
+
+
+@pytest.mark.parametrize("kind", ["device", "pinned"])
+def test_a_dropped_buffer_outlasts_the_work_that_is_queued_on_it(auto, kind):
+    library, data = CuPy(), pattern(MIB)
+    runtime, target = library.cupy.cuda.runtime, library.zeros(MIB)
+    library.fill_late(target)
+    library.read(target)
+    if kind == "device":
+        buffer = auto.device_buffer(MIB)
+        address = buffer.__cuda_array_interface__["data"][0]
+    else:
+        buffer = auto.pinned_buffer(MIB)
+        address = ctypes.addressof(buffer.obj)
+    auto.copy(data, buffer)
+    library.fill_late(target)
+    runtime.memcpyAsync(target.data.ptr, address, MIB, runtime.memcpyDefault, library.stream.ptr)
+    assert not library.stream.done
+    del buffer
+    assert library.stream.done
+    assert_same(library.read(target), data)
+
+
+def test_a_capture_in_another_thread_survives_our_calls(auto, cpu):
+    torch = pytest.importorskip("torch")
+    gcm, counter = gpucrypt.AesGcm(KEY, provider=auto), torch.zeros(1, device="cuda")
+    array = torch.zeros(MIB, dtype=torch.uint8, device="cuda")
+
+    def work():
+        gpucrypt.BatchGcm(KEY, provider=auto).close()
+        buffer = auto.device_buffer(MIB)
+        auto.copy(array, buffer)
+        return gcm.encrypt(buffer, NONCE)
+
+    with ThreadPoolExecutor(1) as thread, torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        counter += 1
+        sealed = thread.submit(work).result()
+        counter += 1
+    graph.replay()
+    assert counter.item() == 2
+    assert_same(sealed, gpucrypt.AesGcm(KEY, provider=cpu).encrypt(bytes(MIB), NONCE))
+
+
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="fills the GPU, so must run alone")
+def test_the_gpu_comes_back_when_pytorchs_cache_is_emptied():
+    script = """
+import contextlib, gpucrypt, torch
+from python.helpers import KEY, NONCE
+gcm, array = gpucrypt.AesGcm(KEY), torch.zeros(64, dtype=torch.uint8, device="cuda")
+held = []
+for bits in range(36, 18, -1):
+    with contextlib.suppress(torch.OutOfMemoryError):
+        while True:
+            held.append(array.new_empty(1 << bits))
+del held
+try:
+    gcm.encrypt(array, NONCE)
+except gpucrypt.Error as error:
+    print(error)
+torch.cuda.empty_cache()
+assert gcm.encrypt(array, NONCE) == gcm.encrypt(bytes(64), NONCE)
+"""
+    if importlib.util.find_spec("torch") is None:
+        pytest.skip("needs PyTorch")
+    assert b"memory" in run_python("-c", script).stdout.lower()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "c16", "?", "U3", "i4,i2"])
