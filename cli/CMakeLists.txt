@@ -81,12 +81,18 @@ set_target_properties(gpucrypt_command PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_link_libraries(gpucrypt_command PRIVATE gpucrypt_bench gpucrypt_cli_common)
 
-install(TARGETS gpucrypt_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
-install(FILES gpucrypt.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-install(FILES completion/gpucrypt.bash RENAME gpucrypt COMPONENT completion
-        DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
-install(FILES completion/_gpucrypt COMPONENT completion
-        DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
+if(SKBUILD)
+  install(TARGETS gpucrypt_command RUNTIME DESTINATION gpucrypt)
+  install(PROGRAMS "${PROJECT_SOURCE_DIR}/packaging/wheel_command.py"
+          DESTINATION "${SKBUILD_SCRIPTS_DIR}" RENAME gpucrypt)
+else()
+  install(TARGETS gpucrypt_command RUNTIME DESTINATION "${CMAKE_INSTALL_BINDIR}")
+  install(FILES gpucrypt.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+  install(FILES completion/gpucrypt.bash RENAME gpucrypt COMPONENT completion
+          DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+  install(FILES completion/_gpucrypt COMPONENT completion
+          DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
+endif()
 
 if(GPUCRYPT_TESTS)
   add_subdirectory("${PROJECT_SOURCE_DIR}/test/cli" "${PROJECT_BINARY_DIR}/test/cli")

@@ -1,5 +1,6 @@
 #include "provider/engine/gpu_access.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -36,7 +37,7 @@ void await_waking() {
 // when a thread merely ends, so any but the main thread leaves the wait to a new, newest handler.
 struct AwaitWakingAtExit {
   ~AwaitWakingAtExit() {
-    if (is_waking() && (gettid() == getpid() || std::atexit(await_waking) != 0)) {
+    if (is_waking() && (syscall(SYS_gettid) == getpid() || std::atexit(await_waking) != 0)) {
       await_waking();
     }
   }
