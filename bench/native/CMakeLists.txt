@@ -3,6 +3,7 @@ find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
 
 add_library(gpucrypt_bench STATIC
   command.cpp
+  contenders/batch_caller.cpp
   contenders/cuda_stream.cpp
   contenders/evp_implementation.cpp
   contenders/gcrypt.cpp
@@ -36,6 +37,7 @@ add_library(gpucrypt_bench STATIC
   suites/batching.cpp
   suites/compare.cpp
   suites/device.cpp
+  suites/enqueue.cpp
   suites/floor.cpp
   suites/limits.cpp
   suites/process.cpp

@@ -32,7 +32,7 @@ constexpr std::array<SuiteEntry, 9> kSuites{{
     {"small", "small updates and new contexts, beside other libraries", run_small},
     {"device", "many messages and many keys in the GPU's memory", run_device},
     {"batching", "small updates from many threads", run_batching},
-    {"sweep", "block size, chunk size, streams and threads", run_sweep},
+    {"sweep", "block size, constant time, chunk size, streams and threads", run_sweep},
     {"timing", "whether the GPU's time depends on keys or data", run_timing},
     {"process", "whole runs of openssl enc", run_process},
 }};

@@ -75,13 +75,16 @@ def test_small_checks_every_peer_and_judges_against_the_fastest():
 
 
 def test_device_rows_are_checked_and_those_in_its_memory_run_there():
-    rows = suite("device", "--max-size", "128K")["rows"]
-    assert max(row["keys"] for row in rows) == 2
-    assert {row["call"] for row in rows} == {"update", "message-list", "one-shot"}
+    section = suite("device", "--max-size", "128K")
+    rows = section["rows"]
+    assert {row["call"] for row in rows if row["keys"] == 2} == {"message-list", "batch"}
+    assert {row["call"] for row in rows} == {"update", "message-list", "batch", "one-shot"}
+    assert [each["values"]["microseconds"] > 0 for each in section["findings"]] == [True] * 4
     for row in rows:
         ours = row["figures"][-1]
         assert ours["checked"]
-        assert ours["gpu_share"] == 1 or row["memory"] != "device"
+        if row["memory"] == "device":
+            assert ours["gpu_share"] == (None if row["call"] == "batch" else 1)
 
 
 def test_batching_checks_each_callers_own_key():

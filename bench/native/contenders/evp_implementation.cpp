@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "bench/native/contenders/batch_caller.h"
 #include "cli/common/error.h"
 
 namespace gpucrypt::cli::bench {
@@ -240,6 +241,9 @@ std::unique_ptr<Caller> EvpImplementation::start(Job& job) const {
   }
   if (job.work.call == Call::kMessageList && kind_ == Kind::kOurs) {
     return std::make_unique<ListCaller>(cipher.get(), job);
+  }
+  if (job.work.call == Call::kBatch && kind_ == Kind::kOurs) {
+    return std::make_unique<BatchCaller>(cipher.get(), job);
   }
   return std::make_unique<UpdateCaller>(cipher.get(), job);
 }

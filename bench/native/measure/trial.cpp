@@ -146,7 +146,8 @@ Figure Trial::figure() const {
   if (figure.call_bytes != 0) {
     figure.cpu_seconds_per_gb = total_.cpu_seconds / (amount(total_) / kGigabyte);
   }
-  if (contender_.module != nullptr) {
+  // A batch has no way to the CPU, and no counter sees its lengths, which are on the device.
+  if (contender_.module != nullptr && jobs_.front().work.call != Call::kBatch) {
     figure.gpu_share = static_cast<double>(total_.gpu_bytes) / amount(total_);
   }
   return figure;

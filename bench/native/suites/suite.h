@@ -60,6 +60,8 @@ void run_process(Suite& suite);
 
 // The scoreboard's last part.
 void measure_limits(Suite& suite);
+// A part of the device suite, for a workload of Call::kBatch.
+void measure_enqueue(Suite& suite, const Workload& wanted);
 // The sweep's child process: measures under the options that it was started with.
 void print_sweep_point(Suite& suite);
 
