@@ -8,6 +8,10 @@ cd "$root"
 PATH=$tools/venv/bin:$tools/cuda/nvidia/cu13/bin:$PATH
 export PATH=$PATH:/usr/local/cuda/bin:/usr/sbin:$tools/nginx/usr/sbin
 
+# Ubuntu 22.04's, Ubuntu 24.04's, and the latest of each major version.
+# shellcheck disable=SC2034 # for setup and test
+other_openssl_versions=(3.0.2 3.0.13 3.6 4.0)
+
 failed_stages=()
 stage_report=()
 
