@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <string_view>
 
 #include "provider/engine/engine.h"
 
@@ -41,7 +42,24 @@ std::string stats_line() {
          ",\"" GPUCRYPT_PARAM_GPU_REASON "\":" + json_string(status.reason) + "}\n";
 }
 
-// One write in append mode, so that lines from many processes don't mix.
+// A closed pipe, or the zero limit on file sizes in sshd's sandbox, must not turn the program's
+// clean exit into a death by signal. If the write raises one, it stays blocked until the end.
+bool write_without_signals(int file, std::string_view text) {
+  sigset_t raised_by_write;
+  sigset_t previous;
+  sigemptyset(&raised_by_write);
+  sigaddset(&raised_by_write, SIGPIPE);
+  sigaddset(&raised_by_write, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &raised_by_write, &previous);
+  const bool written = write(file, text.data(), text.size()) >= 0;
+  if (written || (errno != EPIPE && errno != EFBIG)) {
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+  return written;
+}
+
+// One write in append mode, so that lines from many processes don't mix. Not stdio, whose other
+// system calls a sandbox may forbid.
 void write_stats() noexcept {
   try {
     const std::string& path = stats_options.load()->process.stats;
@@ -49,15 +67,16 @@ void write_stats() noexcept {
     const bool to_file = path != kStandardError;
     const int file = to_file ? open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)
                              : STDERR_FILENO;
-    if (file < 0 || write(file, line.data(), line.size()) < 0) {
-      dprintf(STDERR_FILENO, "gpucrypt: option 'stats': can't write to %s: %s\n", path.c_str(),
-              std::strerror(errno));
+    if (file < 0 || !write_without_signals(file, line)) {
+      const std::string cause = std::strerror(errno);
+      write_without_signals(
+          STDERR_FILENO, "gpucrypt: option 'stats': can't write to " + path + ": " + cause + "\n");
     }
     if (to_file && file >= 0) {
       close(file);
     }
   } catch (const std::exception&) {
-    dprintf(STDERR_FILENO, "gpucrypt: option 'stats': out of memory\n");
+    write_without_signals(STDERR_FILENO, "gpucrypt: option 'stats': out of memory\n");
   }
 }
 

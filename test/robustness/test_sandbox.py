@@ -1,6 +1,9 @@
 """A little work asks nothing of the system. Each test has a larger twin that must be caught."""
 
+import os
+import resource
 import signal
+import subprocess
 
 import pytest
 
@@ -41,6 +44,22 @@ def test_the_first_4_mib_and_the_stats_make_no_system_call(work, forked):
     )
     assert records_of(result)[0]["cpu_bytes"] > 0
     assert b'"cpu_bytes"' in result.stderr
+
+
+@pytest.mark.parametrize("obstacle", ["closed pipe", "size limit"])
+def test_stats_that_cant_be_written_leave_the_exit_clean(obstacle, tmp_path):
+    reader, pipe = os.pipe()
+    os.close(reader)
+    with (tmp_path / "errors").open("wb") as file, os.fdopen(pipe, "wb"):
+        result = subprocess.run(
+            command("sandboxed_from_the_start", cipher="AES-128-CTR", size=KIB),
+            env=environment(stats=1),
+            stdout=subprocess.DEVNULL,
+            stderr=pipe if obstacle == "closed pipe" else file,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
+            check=False,
+        )
+    assert result.returncode == 0
 
 
 def test_more_than_4_mib_is_caught_making_one():
