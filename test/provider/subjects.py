@@ -74,7 +74,8 @@ def in_mode(*modes):
 
 
 ONE_OF_EACH_KIND = named(
-    "AES-128-ECB", "AES-192-CBC", "AES-256-CTR", "AES-256-GCM", "DES-EDE3-ECB", "DES-EDE3-CBC"
+    *("AES-128-ECB", "AES-192-CBC", "AES-256-CTR", "AES-256-GCM", "AES-128-CFB"),
+    *("DES-EDE3-ECB", "DES-EDE3-CBC", "DES-EDE3-CFB"),
 )
 
 

@@ -16,6 +16,7 @@ DES_IV = "1234567890abcdef"
 DES_TEXT = b"Now is the time for all ".hex()
 DES_ECB = "3fa40e8a984d48156a271787ab8883f9893d51ec4b563b53"
 DES_CBC = "e5c7cdde872bf27c43e934008c389c0f683788499a7c05f6"
+DES_CFB = "f3096249c7f46e51a69e839b1a92f78403467133898ea622"
 
 # cipher, key, IV, plaintext, ciphertext
 ANSWERS = [
@@ -34,14 +35,23 @@ ANSWERS = [
      "1abc932417521ca24f2b0459fe7e6e0b090339ec0aa6faefd5ccc2c6f4ce8e94"),
     ("AES-256-CTR", KEY_256, CTR_IV, TEXT,
      "601ec313775789a5b7a7f504bbf3d228f443e3ca4d62b59aca84e990cacaf5c5"),
+    ("AES-128-CFB", KEY_128, CBC_IV, TEXT,
+     "3b3fd92eb72dad20333449f8e83cfb4ac8a64537a0b3a93fcde3cdad9f1ce58b"),
+    ("AES-192-CFB", KEY_192, CBC_IV, TEXT,
+     "cdc80d6fddf18cab34c25909c99a417467ce7f7f81173621961a2b70171d3d7a"),
+    ("AES-256-CFB", KEY_256, CBC_IV, TEXT,
+     "dc7e84bfda79164b7ecd8486985d386039ffed143b28b1c832113c6331e5407b"),
     ("DES-EDE3-ECB", DES_KEY + "23456789abcdef01456789abcdef0123", "",
      b"The qufck brown fox jump".hex(), "a826fd8ce53b855fcce21c8112256fe668d5c05dd9b6b900"),
     ("DES-ECB", DES_KEY, "", DES_TEXT, DES_ECB),
     ("DES-CBC", DES_KEY, DES_IV, DES_TEXT, DES_CBC),
+    ("DES-CFB", DES_KEY, DES_IV, DES_TEXT, DES_CFB),
     # With equal keys, triple DES is single DES.
     ("DES-EDE-ECB", DES_KEY * 2, "", DES_TEXT, DES_ECB),
     ("DES-EDE-CBC", DES_KEY * 2, DES_IV, DES_TEXT, DES_CBC),
     ("DES-EDE3-CBC", DES_KEY * 3, DES_IV, DES_TEXT, DES_CBC),
+    ("DES-EDE-CFB", DES_KEY * 2, DES_IV, DES_TEXT, DES_CFB),
+    ("DES-EDE3-CFB", DES_KEY * 3, DES_IV, DES_TEXT, DES_CFB),
 ]  # fmt: skip
 
 # One block of zeros under a zero key and IV: cipher, ciphertext, tag

@@ -8,6 +8,7 @@ from support import ciphers, evp
 from support.libcrypto import OpenSSLError, crypto, declare
 
 declare(crypto, EVP_MD_fetch="p:pss", EVP_MD_free="v:p")
+SINGLE_DES = {"DES-ECB", "DES-CBC", "DES-CFB"}
 
 
 def offered(**options):
@@ -41,7 +42,7 @@ def test_names_aliases_and_oids_equal_stock(cipher, stock):
 def test_single_des_is_offered_only_with_legacy():
     everything = set(ciphers.BY_NAME)
     assert offered(legacy="on") == everything
-    assert offered() == offered(legacy="off") == everything - {"DES-ECB", "DES-CBC"}
+    assert offered() == offered(legacy="off") == everything - SINGLE_DES
 
 
 @pytest.mark.parametrize("name", ["RC4", "BF-CBC", "DES-OFB"])
@@ -61,7 +62,7 @@ def test_legacy_brings_back_nothing_else(name):
         (" aes-256-gcm , des-ede3 ", {"AES-256-GCM", "DES-EDE3-ECB"}),
         ("id-aes128-GCM,2.16.840.1.101.3.4.1.1", {"AES-128-GCM", "AES-128-ECB"}),
         ("aes-128-ctr,AES-128-CTR", {"AES-128-CTR"}),
-        ("ALL", set(ciphers.BY_NAME) - {"DES-ECB", "DES-CBC"}),
+        ("ALL", set(ciphers.BY_NAME) - SINGLE_DES),
     ],
 )
 def test_ciphers_option_chooses_by_any_name(value, expected):

@@ -1,16 +1,14 @@
 """What the first release wrote still opens, and its manual's code still runs."""
 
 import re
-import shutil
 
 import pytest
 from python.helpers import KEY, Pipe, run_python
 
 import gpucrypt
-from support import paths, process
+from support import paths
 from support.ciphers import assert_same
-
-FIRST_RELEASE = "3c80775"
+from support.released import released_text
 
 
 @pytest.mark.skipif(not paths.RELEASED.exists(), reason="needs the released samples")
@@ -26,10 +24,7 @@ def test_a_released_file_opens_whole(provider):
 def test_the_released_manuals_code_runs_unchanged(tmp_path, monkeypatch, with_torch):
     if with_torch:
         pytest.importorskip("torch")
-    show = ["git", "-C", paths.ROOT, "show", f"{FIRST_RELEASE}:docs/python.md"]
-    if not shutil.which("git") or (manual := process.run(show, check=False)).returncode:
-        pytest.skip("needs the project's git history")
-    blocks = re.findall(r"```python\n(.*?)```", manual.stdout.decode(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", released_text("docs/python.md"), re.S)
     assert len(blocks) == 5
     monkeypatch.chdir(tmp_path)
     run_python("-c", "\n".join(block for block in blocks if with_torch or "torch" not in block))

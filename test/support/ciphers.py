@@ -46,12 +46,12 @@ class Cipher:
 AES = [
     Cipher(f"AES-{bits}-{mode}", bits // 8)
     for bits in (128, 192, 256)
-    for mode in ("ECB", "CBC", "CTR", "GCM")
+    for mode in ("ECB", "CBC", "CTR", "GCM", "CFB")
 ]
 DES = [
     Cipher(f"{family}-{mode}", key_length)
     for family, key_length in (("DES-EDE3", 24), ("DES-EDE", 16), ("DES", 8))
-    for mode in ("ECB", "CBC")
+    for mode in ("ECB", "CBC", "CFB")
 ]
 ALL = AES + DES
 LEGACY = [cipher for cipher in DES if cipher.key_length == 8]

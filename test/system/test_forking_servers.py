@@ -43,7 +43,7 @@ def server_environment(folder, backend, stats):
     config.chmod(0o644)
     if env["GPUCRYPT_TEST_DEVICE"] == "standin":
         process.prepend_path(env, "LD_LIBRARY_PATH", folder)
-    return env | {"GPUCRYPT_STATS": str(stats)}
+    return env | {"GPUCRYPT_STATS": str(stats), "GPUCRYPT_LOG": "on"}
 
 
 def free_port():
@@ -104,7 +104,8 @@ def test_logging_in_over_ssh(folder, backend, stats):
 
 @pytest.mark.skipif(not POSTGRESQL.exists(), reason="needs PostgreSQL")
 def test_postgresql_over_tls_and_pgcrypto(folder, backend, stock):
-    shutil.copytree(POSTGRESQL, folder / "usr", ignore=shutil.ignore_patterns("bitcode", "locale"))
+    unneeded = shutil.ignore_patterns("bitcode", "locale", "doc", "man")
+    shutil.copytree(POSTGRESQL, folder / "usr", ignore=unneeded)
     (programs,) = folder.glob("usr/lib/postgresql/*/bin")
     user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
