@@ -24,6 +24,12 @@ target_compile_definitions(gpucrypt_cli_common
   PUBLIC GPUCRYPT_COMMAND_VERSION="${PROJECT_VERSION}"
   PRIVATE GPUCRYPT_MODULE_DIR="${GPUCRYPT_MODULE_DIR}")
 
+cmake_path(ABSOLUTE_PATH own_module_dir BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX}
+           OUTPUT_VARIABLE module_from_command)
+cmake_path(RELATIVE_PATH module_from_command BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR})
+set_source_files_properties(common/module.cpp PROPERTIES
+  COMPILE_DEFINITIONS GPUCRYPT_MODULE_FROM_COMMAND="${module_from_command}")
+
 add_subdirectory("${PROJECT_SOURCE_DIR}/bench/native" "${PROJECT_BINARY_DIR}/bench")
 
 add_executable(gpucrypt_command

@@ -1,50 +1,70 @@
-# Finds nvcc and cuda.h. Kernels are compiled to a fatbin and loaded through the driver, so CMake's
-# CUDA language and the rest of the toolkit are not needed.
-set(GPUCRYPT_CUDA_ARCHITECTURES "75;80;86;90;100;120"
-    CACHE STRING "GPUs to compile for; the first also gives the PTX for all others")
-set(GPUCRYPT_FATBIN "" CACHE FILEPATH "Another build's kernels.fatbin, to use instead of compiling")
-
-# NVIDIA's PyPI packages lie on the prefix path in a Python build, and in .tools after set-up.
-# They come before the machine's own toolkit, which may be too old for GCM's clmad instruction.
-set(nvcc_hints "")
-string(REPLACE ":" ";" python_path "$ENV{PYTHONPATH}")
-foreach(packages ${CMAKE_PREFIX_PATH} ${python_path} ${PROJECT_SOURCE_DIR}/.tools/cuda)
-  list(APPEND nvcc_hints ${packages}/nvidia/cu13/bin)
-endforeach()
-find_program(GPUCRYPT_NVCC nvcc HINTS ${nvcc_hints} PATHS /usr/local/cuda/bin)
-if(NOT GPUCRYPT_NVCC)
-  message(FATAL_ERROR "No nvcc found. Run scripts/setup, or set GPUCRYPT_NVCC to its path.")
+# Compiles the kernels for the architectures that were asked for and that the compiler knows.
+set(default_architectures "$ENV{GPUCRYPT_CUDA_ARCHITECTURES}")
+if(NOT default_architectures)
+  set(default_architectures 75 80 86 90 100 120)
 endif()
-get_filename_component(nvcc_folder ${GPUCRYPT_NVCC} REALPATH)
-get_filename_component(nvcc_folder ${nvcc_folder} DIRECTORY)
-find_path(GPUCRYPT_CUDA_INCLUDE_DIR cuda.h HINTS ${nvcc_folder}/../include REQUIRED)
+set(GPUCRYPT_CUDA_ARCHITECTURES "${default_architectures}"
+    CACHE STRING "GPUs to compile for; the first also gives the PTX for all others")
+set(GPUCRYPT_FATBIN "$ENV{GPUCRYPT_FATBIN}"
+    CACHE FILEPATH "Another build's kernels.fatbin, to use instead of compiling")
+if(GPUCRYPT_FATBIN AND NOT (IS_ABSOLUTE "${GPUCRYPT_FATBIN}" AND EXISTS "${GPUCRYPT_FATBIN}"))
+  message(FATAL_ERROR "GPUCRYPT_FATBIN is not the full path of a file: ${GPUCRYPT_FATBIN}")
+endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/Nvcc.cmake)
 add_library(gpucrypt_cuda_headers INTERFACE)
 target_include_directories(gpucrypt_cuda_headers SYSTEM INTERFACE ${GPUCRYPT_CUDA_INCLUDE_DIR})
 
-# Compiles FOLDER/kernels.fatbin for the machine code of ARCHITECTURES and the PTX of PTX.
-function(gpucrypt_compile_kernels folder)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PTX" "ARCHITECTURES;FLAGS")
-  execute_process(COMMAND ${GPUCRYPT_NVCC} --list-gpu-code OUTPUT_VARIABLE known)
-  set(targets -gencode=arch=compute_${arg_PTX},code=compute_${arg_PTX})
-  set(names "")
-  foreach(architecture IN LISTS arg_ARCHITECTURES)
-    if(known MATCHES "sm_${architecture}\n")
-      list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
-      string(APPEND names " sm_${architecture}")
+# Sets nvcc_architectures, which is empty if no kernels can be compiled.
+function(gpucrypt_choose_architectures)
+  execute_process(COMMAND ${nvcc_path} --list-gpu-code OUTPUT_VARIABLE known)
+  string(REGEX MATCHALL "[0-9]+[a-z]?" known "${known}")
+  set(chosen "")
+  set(left_out "")
+  foreach(architecture IN LISTS GPUCRYPT_CUDA_ARCHITECTURES)
+    if(architecture IN_LIST known)
+      list(APPEND chosen ${architecture})
+    else()
+      list(APPEND left_out sm_${architecture})
     endif()
   endforeach()
+  set(nvcc_architectures ${chosen} PARENT_SCOPE)
+  if(GPUCRYPT_FATBIN)
+    return()
+  endif()
+
+  list(JOIN left_out ", " left_out)
+  if(NOT chosen)
+    message(FATAL_ERROR "nvcc ${nvcc_version} knows none of GPUCRYPT_CUDA_ARCHITECTURES "
+                        "(${GPUCRYPT_CUDA_ARCHITECTURES}). It knows ${known}.")
+  elseif(left_out)
+    list(GET chosen 0 oldest)
+    message(WARNING "nvcc ${nvcc_version} leaves out ${left_out}. For a GPU later than "
+                    "sm_${oldest} that lacks machine code, the driver compiles the PTX at first use.")
+  endif()
+endfunction()
+
+if(nvcc_path)
+  gpucrypt_choose_architectures()
+endif()
+
+# Compiles FOLDER/kernels.fatbin. Further arguments are flags for nvcc.
+function(gpucrypt_compile_kernels folder)
+  list(GET nvcc_architectures 0 oldest)
+  set(targets -gencode=arch=compute_${oldest},code=compute_${oldest})
+  foreach(architecture IN LISTS nvcc_architectures)
+    list(APPEND targets -gencode=arch=compute_${architecture},code=sm_${architecture})
+  endforeach()
+  list(JOIN nvcc_architectures ", sm_" names)
   file(MAKE_DIRECTORY ${folder})
   file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ciphers/*.h
        ${PROJECT_SOURCE_DIR}/cuda/kernels/*.h)
   set(source ${PROJECT_SOURCE_DIR}/cuda/kernels/entry_points.cu)
   add_custom_command(
     OUTPUT ${folder}/kernels.fatbin
-    COMMAND ${GPUCRYPT_NVCC} -fatbin -std=c++20 --expt-relaxed-constexpr --threads 0
-            -ccbin ${CMAKE_CXX_COMPILER} ${targets}
-            -Xfatbin=-compress-all ${arg_FLAGS} -I${PROJECT_SOURCE_DIR} ${source}
-            -o ${folder}/kernels.fatbin
+    COMMAND ${nvcc_path} ${nvcc_flags} --threads 0 ${targets} -Xfatbin=-compress-all ${ARGN}
+            -I${PROJECT_SOURCE_DIR} ${source} -o ${folder}/kernels.fatbin
     DEPENDS ${source} ${headers}
-    COMMENT "Compiling kernels for${names}"
+    COMMENT "Compiling kernels for sm_${names} with nvcc ${nvcc_version}"
     VERBATIM)
 endfunction()

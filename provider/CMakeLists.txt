@@ -53,8 +53,6 @@ if(GPUCRYPT_CUDA AND GPUCRYPT_FATBIN)
     COMMAND ${CMAKE_COMMAND} -E copy ${GPUCRYPT_FATBIN} ${PROJECT_BINARY_DIR}/kernels.fatbin
     DEPENDS ${GPUCRYPT_FATBIN})
 elseif(GPUCRYPT_CUDA)
-  list(GET GPUCRYPT_CUDA_ARCHITECTURES 0 oldest)
-  gpucrypt_compile_kernels(${PROJECT_BINARY_DIR} PTX ${oldest}
-                           ARCHITECTURES ${GPUCRYPT_CUDA_ARCHITECTURES})
+  gpucrypt_compile_kernels(${PROJECT_BINARY_DIR})
 endif()
 gpucrypt_add_module(gpucrypt_module ${PROJECT_BINARY_DIR})

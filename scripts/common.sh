@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=$root/.tools
+[[ -z ${GPUCRYPT_FATBIN:-} ]] || GPUCRYPT_FATBIN=$(realpath -e "$GPUCRYPT_FATBIN")
 cd "$root"
 PATH=$tools/venv/bin:$tools/cuda/nvidia/cu13/bin:$PATH
 export PATH=$PATH:/usr/local/cuda/bin:/usr/sbin:$tools/nginx/usr/sbin
@@ -12,6 +13,7 @@ export PATH=$PATH:/usr/local/cuda/bin:/usr/sbin:$tools/nginx/usr/sbin
 # shellcheck disable=SC2034 # for setup and test
 other_openssl_versions=(3.0.2 3.0.13 3.6 4.0)
 
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 failed_stages=()
 stage_report=()
 
@@ -26,12 +28,19 @@ have() { command -v "$1" >/dev/null; }
 
 have_gpu() { [[ $(nvidia-smi -L 2>/dev/null) == GPU* ]]; }
 
+# conda_install PREFIX PACKAGE...: a new environment from conda-forge
+conda_install() {
+  micromamba create --yes --quiet --root-prefix "$tools/mamba" --override-channels \
+    --channel conda-forge --prefix "$@"
+}
+
 # build DIRECTORY [CMAKE_OPTION...]
 build() {
   local directory=$1
   shift
-  cmake -B "$directory" --log-level=WARNING "$@" &&
-    cmake --build "$directory" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
+  cmake -B "$directory" --log-level=WARNING \
+    ${GPUCRYPT_FATBIN:+"-DGPUCRYPT_FATBIN=$GPUCRYPT_FATBIN"} "$@" &&
+    cmake --build "$directory" --parallel "$jobs"
 }
 
 # stage NAME COMMAND...: times a command and carries on if it fails; `finish` gives the verdict.

@@ -59,9 +59,13 @@ Cipher fetch_cipher(OSSL_LIB_CTX* context, const std::string& name, const char* 
 
 fs::path find_module() {
   std::error_code ignored;
-  std::vector<fs::path> folders = {fs::read_symlink("/proc/self/exe", ignored).parent_path()};
+  const fs::path beside_us = fs::read_symlink("/proc/self/exe", ignored).parent_path();
+  std::vector<fs::path> folders = {beside_us};
   if (const char* folder = std::getenv("OPENSSL_MODULES")) {
     folders.emplace_back(folder);
+  }
+  if (!beside_us.empty()) {
+    folders.push_back((beside_us / GPUCRYPT_MODULE_FROM_COMMAND).lexically_normal());
   }
   folders.emplace_back(GPUCRYPT_MODULE_DIR);
   std::erase(folders, fs::path());

@@ -66,9 +66,11 @@ bool driver_is_started();
 bool driver_was_seen_started();
 const Driver& driver();
 
-// CUDA versions, as 1000 * major + 10 * minor.
-constexpr int kOldestDriver = 13000;
-constexpr const char* kDriverRemedy = "install driver 580 or later, for CUDA 13";
+// CUDA versions, as 1000 * major + 10 * minor. Machine code runs on any driver of its major version.
+constexpr int kOldestDriver = CUDA_VERSION / 1000 * 1000;
+constexpr const char* kDriverRemedy =
+    kOldestDriver == 12000 ? "install driver 525 or later, for CUDA 12"
+                           : "install driver 580 or later, or build gpucrypt with CUDA 12";
 int driver_version();
 std::string version_text(int version);
 

@@ -79,7 +79,7 @@ CUresult enter_context(const char* name) {
   if (result != CUDA_SUCCESS || current_context() == nullptr) {
     return result != CUDA_SUCCESS ? result : CUDA_ERROR_INVALID_CONTEXT;
   }
-  if (kCudaVersion < 13000 && std::string_view(name) == "cuModuleLoadData") {
+  if (kCudaVersion / 1000 < CUDA_VERSION / 1000 && std::string_view(name) == "cuModuleLoadData") {
     return CUDA_ERROR_INVALID_IMAGE;
   }
   return current_context()->lost ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;

@@ -13,7 +13,7 @@
 //   STANDIN_LAUNCH_US=N      added to each kernel (default 0)
 //   STANDIN_FAIL_CALL=N      the Nth call that can fail does so, once, counting from 1
 //   STANDIN_LOSE_AT_LAUNCH=N the Nth kernel writes half of its output and loses its device for good
-//   STANDIN_CUDA_VERSION=N   the driver's, such as 12040; under 13000 it rejects our kernels
+//   STANDIN_CUDA_VERSION=N   the driver's, such as 12040; an older major one rejects our kernels
 //   STANDIN_NO_REGISTER=1    cuMemHostRegister() is not supported
 //   STANDIN_STUB=1           cuInit() fails as that of the toolkit's stub library does
 //   STANDIN_WRONG_DEVICE=N   every cipher kernel on that device gets a byte wrong
