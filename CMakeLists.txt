@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(
   gpucrypt
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "OpenSSL provider that runs 3DES and AES on NVIDIA GPUs"
   LANGUAGES C CXX)
 
