@@ -75,27 +75,28 @@ def need(*programs):
 
 
 def test_from_the_deb(install_and_use):
-    need("cpack", "dpkg-shlibdeps", "file")
-    installation = """
-    cpack --config "$build/CPackConfig.cmake" -B packages
-    dpkg-deb --field packages/gpucrypt_*.deb Depends | grep libssl3
-    dpkg --install --no-triggers packages/gpucrypt_*.deb
-    """
-    install_and_use(installation, "/usr")
-
-
-def test_from_a_clone(install_and_use):
-    need("git", "cmake")
+    """Built from a clone, so that nothing leans on a file that git lacks."""
+    need("git", "cpack", "dpkg-shlibdeps", "file", "lintian")
     if subprocess.run(["git", "-C", paths.ROOT, "rev-parse"], check=False).returncode != 0:
         pytest.skip("needs a git repository")
     installation = """
     git clone --quiet "$root" clone
-    cmake -S clone -B clone/build -DGPUCRYPT_FATBIN="$build/kernels.fatbin"
-    cmake --build clone/build --parallel "$(nproc)"
-    cmake --install clone/build
+    [[ ! -e $root/.tools ]] || ln -s "$root/.tools" clone/.tools
+    GPUCRYPT_FATBIN=$build/kernels.fatbin clone/scripts/deb
+    mv clone/dist/gpucrypt_*.deb gpucrypt.deb
     rm -rf clone
+    lintian --fail-on error --display-info gpucrypt.deb | tee lintian.txt
+    if grep hardening- lintian.txt; then exit 1; fi
+    dpkg-deb --field gpucrypt.deb Depends | grep libssl3
+    dpkg --install --no-triggers gpucrypt.deb
     """
-    install_and_use(installation, "/usr/local")
+    install_and_use(installation, "/usr")
+
+
+def test_from_the_build(install_and_use):
+    need("cmake")
+    # Naming a component keeps the manifest of any real installation from this build.
+    install_and_use('cmake --install "$build" --component Unspecified', "/usr/local")
 
 
 def test_the_man_page_is_well_formed_and_names_every_option():

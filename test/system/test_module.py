@@ -54,5 +54,5 @@ def test_privileged_programs_ignore_variables(tmp_path, mode):
     assert ciphers_offered() == 1
     (tmp_path / "stats").unlink()
     program.chmod(mode)
-    assert ciphers_offered() == 16
+    assert ciphers_offered() == 21
     assert not (tmp_path / "stats").exists()
