@@ -145,8 +145,6 @@ std::vector<std::string> find_obstacles(const OpensslConfig& config) {
     obstacles.emplace_back("the config doesn't list gpucrypt among its providers");
   } else if (!is_active(config, section)) {
     obstacles.push_back("the section [" + section + "] lacks 'activate = 1'");
-  } else if (!activates_another_provider(config)) {
-    obstacles.emplace_back("the default provider isn't activated, so what gpucrypt lacks can fail");
   }
   if (module && module->starts_with('/') && !std::filesystem::exists(*module, ignored)) {
     obstacles.push_back("the config's module, " + quote(*module) + ", doesn't exist");

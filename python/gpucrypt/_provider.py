@@ -26,6 +26,7 @@ _COUNTERS = (
     "cpu_serial_bytes",
     "cpu_faster_bytes",
     "cpu_no_gpu_bytes",
+    "cpu_stock_bytes",
     "pinned_bytes",
 )
 _TEXT_CAPACITY = 16384

@@ -26,9 +26,6 @@ FAULTY_CONFIGS = {
     "doesn't hold '?provider=gpucrypt'": START + ACTIVE + "activate = 1\n[algorithms]\n",
     "'/absent.so', doesn't exist": START + ACTIVE + "activate = 1\nmodule = /absent.so\n" + PREFER,
     "lacks its '?'": START + ACTIVE + "activate = 1\n" + PREFER.replace("?", ""),
-    "default provider isn't activated": (
-        START + ACTIVE.replace("activate = 1\n", "") + "activate = 1\n" + PREFER
-    ),
 }
 
 
@@ -104,6 +101,12 @@ def test_info_finds_the_fault_and_its_lines_fix_it(config, reason):
     assert reason in text
     with config.open("a") as file:
         file.write(text.split("add these lines")[1].split("\n\n")[1] + "\n")
+    gpucrypt("info", "--check", env=machine(config))
+    assert bytes_through_us([], machine(config), config.parent / "stats") >= 4096
+
+
+def test_a_config_that_activates_only_gpucrypt_is_sound(config):
+    config.write_text(START + ACTIVE.replace("activate = 1\n", "") + "activate = 1\n" + PREFER)
     gpucrypt("info", "--check", env=machine(config))
     assert bytes_through_us([], machine(config), config.parent / "stats") >= 4096
 

@@ -88,7 +88,7 @@ def kernels_of_a_gcm_list(sizes, encrypt, kinds):
 
 
 def kernels_of_a_batch():
-    batch = Batch(Keys(), [100], True)
+    batch = Batch(Keys(), [20_000], True)  # too long for the kernel of short messages
     return kernels_run_by(lambda: (batch.enqueue(), batch.check()))
 
 

@@ -28,8 +28,17 @@ std::atomic<bool> includes_libcrypto{false};
 // A slow refusal lets the other threads get ahead of the one that it strikes.
 std::chrono::milliseconds refusal_time{0};
 
+// The GPU's self-test allocates thousands of times, so a sweep may count only every nth from the
+// heap.
+uint64_t heap_stride = 1;
+std::atomic<uint64_t> heap_allocations{0};
+
+bool is_passed_over(const char* kind) {
+  return std::strcmp(kind, "heap") == 0 && heap_allocations++ % heap_stride != 0;
+}
+
 bool is_next(const char* kind) {
-  if (countdown <= 0 || --countdown != 0) {
+  if (countdown <= 0 || is_passed_over(kind) || --countdown != 0) {
     return false;
   }
   refused = kind;
@@ -90,6 +99,7 @@ SCENARIO(working) {
   const Sample sample = Sample::from_arguments();
   const bool is_started = text_argument("phase") == "work";
   refusal_time = std::chrono::milliseconds(number_argument("refusal_ms", "0"));
+  heap_stride = number_argument("heap_stride", "1");
   take_errors();  // The queue is made on first use, and must be there to take the failure.
   includes_libcrypto = true;
   sweep([&](uint64_t nth) {

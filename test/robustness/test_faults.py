@@ -140,8 +140,10 @@ def test_each_allocation_of_the_load():
 
 
 @single_threaded
-def test_each_allocation_of_the_start():
-    faulted = fail_allocations(Work("gpu", "AES-128-GCM", size=68 * KIB), phase="start")
+@pytest.mark.parametrize("heap_stride", [29, pytest.param(3, marks=pytest.mark.full)])
+def test_allocations_of_the_start(heap_stride):
+    work = Work("gpu", "AES-128-GCM", size=144 * KIB)
+    faulted = fail_allocations(work, phase="start", heap_stride=heap_stride)
     expected = {"heap", "libcrypto", "mapping"} | (set() if SANITIZER else {"thread"})
     assert {record["fault"] for record in faulted} == expected
 
