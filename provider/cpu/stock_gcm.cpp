@@ -96,20 +96,26 @@ Block StockGcm::over_hash_key(const Block& block) { return multiply(block, inver
 
 const StockGcm::Inversion& StockGcm::inversion() {
   if (!inversion_) [[unlikely]] {
-    Inversion made = {StockContext(*ecb_cipher_)};
-    made.ecb.init(true, {key_.data(), key_size_}, {});
-    made.ecb.crypt(bytes_of(made.hash_key).data(), bytes_of(made.hash_key).data(), sizeof(Block));
-    made.inverse = convert(gf128::invert(convert(made.hash_key)));
     if (!inversion_is_checked) {
+      // The check ends in a branch, so it gets a key that is no secret.
+      const std::array<uint8_t, kLongestKey> zeros{};
       StockGcm trial(gcm_.cipher(), *ecb_cipher_);
-      trial.set_key({{}, Mode::gcm, true}, {key_.data(), key_size_});
-      trial.inversion_ = made;
+      trial.set_key({{}, Mode::gcm, true}, {zeros.data(), key_size_});
+      trial.inversion_ = trial.make_inversion();
       trial.check_inversion();
       inversion_is_checked = true;
     }
-    inversion_ = made;
+    inversion_ = make_inversion();
   }
   return *inversion_;
+}
+
+StockGcm::Inversion StockGcm::make_inversion() const {
+  Inversion made = {StockContext(*ecb_cipher_)};
+  made.ecb.init(true, {key_.data(), key_size_}, {});
+  made.ecb.crypt(bytes_of(made.hash_key).data(), bytes_of(made.hash_key).data(), sizeof(Block));
+  made.inverse = convert(gf128::invert(convert(made.hash_key)));
+  return made;
 }
 
 // Takes a block there and back, with a change of direction on the way, and compares with the

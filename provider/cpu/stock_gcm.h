@@ -67,6 +67,7 @@ class StockGcm {
   }
 
   const Inversion& inversion();
+  Inversion make_inversion() const;
   Block times_hash_key(const Block& block);
   Block over_hash_key(const Block& block);
   Block hash_slowly(Block hash, Bytes data);

@@ -84,13 +84,22 @@ def test_gcm_on_several_threads(track, width):
 
 @pytest.mark.full
 @pytest.mark.standin
-def test_the_hosts_share_of_aes_on_the_gpu(track):
+def test_aes_across_the_link(track):
     records, steered = track("secret_aes", environment("gpu"), size=KIB)
     assert records[-1]["gpu_bytes"] == 3 * KIB
+    assert_constant_time(records, steered)
+    assert_constant_time(records, steered, "libcuda.so.1")
+
+
+@pytest.mark.full
+@pytest.mark.standin
+@pytest.mark.parametrize(("constant_time", "has_tables"), [("off", True), ("on", False)])
+def test_aes_on_the_device(track, constant_time, has_tables):
+    env = environment("gpu", constant_time=constant_time)
+    records, steered = track("secret_key_on_the_device", env)
+    assert records[-1]["gpu_bytes"] == KIB
     assert "gpucrypt.so" not in steered, steered["gpucrypt.so"]
-    # The AES kernels' table lookups depend on secrets, and must show. GHASH has none.
-    assert "Aes" in str(steered["libcuda.so.1"])
-    assert "Ghash" not in str(steered["libcuda.so.1"])
+    assert ("libcuda.so.1" in steered) == has_tables, steered
 
 
 @pytest.mark.full

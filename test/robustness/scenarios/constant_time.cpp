@@ -82,6 +82,14 @@ SCENARIO(secret_aes) {
   run_with_secrets(library, "AES-256-GCM", false, size);
 }
 
+SCENARIO(secret_key_on_the_device) {
+  const Library library;
+  Sample sample("AES-128-GCM", true, kKiB);
+  classify(sample.key);
+  require(Trial(library, sample, {.memory = Memory::device}).run(), "a message");
+  library.status().print();
+}
+
 SCENARIO(secret_padding) {
   for (const uint8_t size : {8, 16}) {
     Bytes secret(sizeof(gpucrypt::BlockBuffer), 5);
