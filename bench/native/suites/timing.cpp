@@ -12,7 +12,7 @@
 namespace gpucrypt::cli::bench {
 namespace {
 
-constexpr double kSeconds = 0.8;
+constexpr double kSeconds = 4;
 constexpr double kThreshold = 4.5;
 constexpr double kKeptFraction = 0.9;  // the slowest calls measure interruptions, not the cipher
 constexpr std::size_t kSize = 8 * kMiB;
@@ -20,6 +20,7 @@ constexpr std::size_t kWarmUpCalls = 4;
 constexpr std::size_t kLeastCalls = 40;
 constexpr std::size_t kBlock = 16;
 constexpr std::size_t kInputsPerClass = 256;
+constexpr std::size_t kCallsPerPlacement = 512;
 
 enum class Secret : std::uint8_t { kData, kKey };
 
@@ -53,16 +54,18 @@ class Experiment {
     device_ = memory_.reserve(2 * work.size + inputs_.size());
     job_.in = device_;
     job_.out = device_ + work.size;
-    copy_memory(allocator_, device_inputs(), inputs_.data(), inputs_.size());
   }
 
   Times run(double seconds) {
     Times times;
     const double start = wall_seconds();
     for (std::size_t call = 0; call < kLeastCalls || wall_seconds() - start < seconds; ++call) {
+      if (call % kCallsPerPlacement == 0) {
+        swap_places();
+      }
       const bool random = random_() % 2 == 1;
       const double time = time_call(random);
-      if (call >= kWarmUpCalls) {
+      if (call % kCallsPerPlacement >= kWarmUpCalls) {
         (random ? times.random : times.fixed).push_back(time);
       }
     }
@@ -71,14 +74,25 @@ class Experiment {
   }
 
  private:
-  [[nodiscard]] std::uint8_t* device_inputs() const { return device_ + 2 * job_.work.size; }
+  [[nodiscard]] std::uint8_t* on_device(std::size_t offset) const {
+    return device_ + 2 * job_.work.size + (offset + rotation_) % inputs_.size();
+  }
+
+  // Where an input is copied from decides what the copy leaves in the GPU's cache. So that this
+  // can't pass for a leak, the two classes take turns at each address.
+  void swap_places() {
+    rotation_ = class_size_ - rotation_;
+    for (const std::size_t offset : {std::size_t{0}, class_size_}) {
+      copy_memory(allocator_, on_device(offset), &inputs_[offset], class_size_);
+    }
+  }
 
   double time_call(bool random) {
     const std::array keys{fixed_key_, random_bytes(fixed_key_.size(), random_())};
     std::ranges::copy(keys.at(random && secret_ == Secret::kKey ? 1 : 0), job_.key.begin());
     offset_ = (random && secret_ == Secret::kData ? class_size_ : 0) +
               random_() % kInputsPerClass * kBlock;
-    copy_memory(allocator_, device_, device_inputs() + offset_, job_.work.size);
+    copy_memory(allocator_, device_, on_device(offset_), job_.work.size);
     const auto caller = load_.ciphers.start(job_);
     const double start = wall_seconds();
     caller->call();
@@ -112,6 +126,7 @@ class Experiment {
   Job job_;
   std::uint8_t* device_ = nullptr;
   std::size_t offset_ = 0;
+  std::size_t rotation_ = 0;  // of the device's copy of inputs_
   std::mt19937_64 random_{5};
 };
 
