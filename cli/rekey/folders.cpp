@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "cli/common/error.h"
@@ -33,13 +34,13 @@ void fail_tasks_in(const std::map<std::string, std::string>& problems, Plan& pla
   }
 }
 
-// Whether a folder is a symbolic link to another place within the output folder.
-bool links_within(const std::string& folder, const fs::path& output) {
+// Whether a folder is a symbolic link to a place within `root`.
+bool links_within(const std::string& folder, const fs::path& root) {
   std::error_code ignored;
   if (!fs::is_symlink(folder, ignored)) {
     return false;
   }
-  const fs::path relative = fs::relative(folder, output, ignored);
+  const fs::path relative = fs::relative(folder, root, ignored);
   return !relative.empty() && *relative.begin() != "..";
 }
 
@@ -92,17 +93,24 @@ void find_shared_outputs(const RekeyRequest& request, Plan& plan) {
   // its parent's.
   struct Folder {
     std::string place;
-    bool is_alias = false;
+    bool is_alias = false;  // of another of the outputs' folders
+    bool is_among_originals = false;
   };
   std::unordered_map<std::string, Folder> folders;
   const auto add_folder = [&](const std::string& name) {
     const std::string path = output_path(request, name);
     const Folder parent = folders[parent_name(name)];
+    const auto leads_into = [&](const fs::path& root) {
+      return !name.empty() && links_within(path, root);
+    };
+    const bool is_alias = leads_into(request.output);
     struct stat status = {};
     folders[name] = {stat(path.c_str(), &status) == 0
                          ? std::to_string(status.st_dev) + ":" + std::to_string(status.st_ino)
                          : parent.place + "/" + name.substr(name.rfind('/') + 1),
-                     parent.is_alias || (!name.empty() && links_within(path, request.output))};
+                     parent.is_alias || is_alias,
+                     parent.is_among_originals ||
+                         (!is_alias && std::ranges::any_of(request.sources, leads_into))};
   };
   add_folder("");
   for (const auto& [name, original] : plan.folders) {
@@ -115,8 +123,14 @@ void find_shared_outputs(const RekeyRequest& request, Plan& plan) {
     if (!task.problem.empty() || folder == folders.end()) {
       continue;
     }
-    // With a list, the other file may be in another run's share.
-    task.shares_output |= request.file_list && folder->second.is_alias;
+    if (folder->second.is_among_originals) {
+      task.problem =
+          "through a link in the output folder, its output would lie among the originals";
+      continue;
+    }
+    // The other file may be one that an earlier run removed, or with a list, in another's share.
+    task.is_output_aliased = folder->second.is_alias;
+    task.shares_output |= request.file_list && task.is_output_aliased;
     const std::string file_name = task.name.substr(task.name.rfind('/') + 1);
     const auto [first, is_new] = task_at.emplace(folder->second.place + "/" + file_name, &task);
     if (!is_new) {

@@ -136,7 +136,7 @@ void Mover::check_may_overwrite(const Job& job, const FileId& earlier) {
   setting_.to.check_not_the_key(job.destination);
   // Two names can be one file in ways that the plan can't see, as where letter case is ignored.
   const std::lock_guard lock(mutex_);
-  if (job.task.shares_output || outputs_.contains(earlier)) {
+  if (job.task.shares_output || job.task.is_output_aliased || outputs_.contains(earlier)) {
     throw Error(label + " may be another file's output, and so is not overwritten");
   }
 }

@@ -23,6 +23,7 @@ struct Task {
   // Another file's output would take the same place. Since either could overwrite the other in a
   // later run, this one replaces nothing and keeps its original.
   bool shares_output = false;
+  bool is_output_aliased = false;  // Its path has a link to another of the outputs' folders.
 };
 
 // All that a request covers, found before any file is written.

@@ -148,6 +148,28 @@ def test_nor_can_it_across_shares(order):
     assert {*plaintexts("old", OLD).values(), *plaintexts("new").values()} == set(plain.values())
 
 
+def test_a_share_does_not_overwrite_an_original_that_it_does_not_list():
+    plain = texts("2023/f", "latest/f")
+    make_archive(plain)
+    os.mkdir("new")
+    os.symlink("../old/latest", "new/2023")
+    words = ("rekey", "--from", *OLD, "--to", *NEW, *PROVEN, "--overwrite", "--files-from", "-")
+    share = start(*words)
+    share.communicate(b"old/2023/f\n")
+    assert (share.returncode, plaintexts("old", OLD)) == (1, plain)
+
+
+def test_an_earlier_runs_output_is_not_overwritten_through_a_link():
+    plain = texts("2023/f", "latest/f")
+    make_archive(plain)
+    os.makedirs("new/2023")
+    os.symlink("2023", "new/latest")
+    share = start("rekey", "--from", *OLD, "--to", *NEW, *PROVEN, "--files-from", "-")
+    share.communicate(b"old/2023/f\n")
+    assert failed(rekey(*PROVEN, "--overwrite", status=1)) == ["old/latest/f"]
+    assert plaintexts("new")["2023/f"] == plain["2023/f"]
+
+
 def test_two_folders_cannot_take_turns_at_one_output():
     plain = texts("old/f", "older/f")
     write_sums(plain)
