@@ -11,8 +11,8 @@
 
 namespace gpucrypt::cli {
 
-// The first gpucrypt.so of these: beside this executable, in OPENSSL_MODULES, under the prefix where
-// this executable is installed, and in OpenSSL's module folder.
+// The first gpucrypt.so of these: beside this executable, in OPENSSL_MODULES, under the prefix
+// where this executable is installed, and in OpenSSL's module folder.
 std::filesystem::path find_module();
 
 // The variable that sets a provider option: "backend" gives "GPUCRYPT_BACKEND".

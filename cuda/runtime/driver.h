@@ -66,7 +66,8 @@ bool driver_is_started();
 bool driver_was_seen_started();
 const Driver& driver();
 
-// CUDA versions, as 1000 * major + 10 * minor. Machine code runs on any driver of its major version.
+// CUDA versions, as 1000 * major + 10 * minor.
+// Machine code runs on any driver of its major version.
 constexpr int kOldestDriver = CUDA_VERSION / 1000 * 1000;
 constexpr const char* kDriverRemedy =
     kOldestDriver == 12000 ? "install driver 525 or later, for CUDA 12"

@@ -200,7 +200,7 @@ class _Arrays:
         return self._regions[-1]
 
     def row_size(self, name: str, value: Data, region: Region) -> int:
-        shape = getattr(value, "shape", ())
+        shape: tuple[int, ...] = getattr(value, "shape", ())
         if region.size % self.count or (len(shape) > 1 and shape[0] != self.count):
             raise ValueError(f"{name} must have a row for each of the {self.count} tags")
         return region.size // self.count
@@ -228,7 +228,7 @@ class _Arrays:
 
 def _count(tags: Data, region: Region) -> int:
     count, rest = divmod(region.size, TAG_SIZE)
-    shape = getattr(tags, "shape", ())
+    shape: tuple[int, ...] = getattr(tags, "shape", ())
     if rest or (len(shape) > 1 and shape[0] != count):
         raise ValueError(f"tags must have {TAG_SIZE} bytes for each message")
     return count

@@ -1,7 +1,6 @@
 """Which kernel a launch gets."""
 
 import pytest
-
 from kernels.running import in_child
 
 pytestmark = pytest.mark.standin

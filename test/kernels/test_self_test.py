@@ -1,7 +1,6 @@
 """The self-test notices a fault in any one kernel."""
 
 import pytest
-
 from kernels.running import in_child, kernel_names
 
 pytestmark = pytest.mark.standin
@@ -24,4 +23,6 @@ def test_a_wrong_kernel_is_never_used(piece):
             assert result == {"kernels": ["aes_tables_gcm"]}, name
         else:
             case = {"expand_keys": "the key schedule", "finish_batch": "a batch"}
-            assert f"known-answer test, for {case.get(name, f'gpucrypt_{name} ')}" in result["error"]
+            assert (
+                f"known-answer test, for {case.get(name, f'gpucrypt_{name} ')}" in result["error"]
+            )

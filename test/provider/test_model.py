@@ -154,7 +154,7 @@ class Script:
         else:
             yield "set", {"tag": bytes(length)}
             if self.encrypt:
-                yield from self.new_tag()  # stock refuses, but only after it has overwritten its own
+                yield from self.new_tag()  # stock refuses, but only after overwriting its own
 
     def new_tag(self):
         yield "init", None, self.iv(), None

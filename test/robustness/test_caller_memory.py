@@ -1,4 +1,4 @@
-"""The allocator gives a copy or a refusal, and any memory that CUDA offers gives the right bytes."""
+"""The allocator gives a copy or a refusal, and any of CUDA's memory gives the right bytes."""
 
 import pytest
 

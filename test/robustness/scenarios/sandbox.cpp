@@ -73,8 +73,9 @@ SCENARIO(sandboxed_from_the_start) {
   const Library library;
   const Sample sample = Sample::from_arguments();
   const auto work = [&] {
-    filter_calls({SYS_write, SYS_exit_group, SYS_getpid, SYS_brk, SYS_mmap, SYS_munmap, SYS_rt_sigprocmask},
-                 SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP);
+    filter_calls(
+        {SYS_write, SYS_exit_group, SYS_getpid, SYS_brk, SYS_mmap, SYS_munmap, SYS_rt_sigprocmask},
+        SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP);
     for (size_t time = 0; time < number_argument("times", "1"); ++time) {
       require_right(library, sample, Placement::from_arguments());
     }
