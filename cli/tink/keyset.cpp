@@ -96,18 +96,18 @@ std::string spelling_in(const Json& object, const std::string& name) {
   return object.contains(other) ? other : name;
 }
 
-const Json& member(const Json& object, const std::string& name, Json::value_t type) {
+const Json& member(const Json& object, const char* name, Json::value_t type) {
   const auto found = object.find(spelling_in(object, name));
   if (found == object.end()) {
-    throw BadData("\"" + name + "\" is missing");
+    throw BadData("\"" + std::string(name) + "\" is missing");
   }
   if (found->type() != type) {
-    throw BadData("\"" + name + "\" should be a JSON " + Json(type).type_name());
+    throw BadData("\"" + std::string(name) + "\" should be a JSON " + Json(type).type_name());
   }
   return *found;
 }
 
-const std::string& text_member(const Json& object, const std::string& name) {
+const std::string& text_member(const Json& object, const char* name) {
   return member(object, name, Json::value_t::string).get_ref<const std::string&>();
 }
 

@@ -9,6 +9,7 @@
 // so with a table of H's powers the products are independent, and their sum is reduced only once.
 #pragma once
 
+#include <bit>
 #include <cstring>
 
 #include "provider/cpu/aes_simd.h"
@@ -109,11 +110,14 @@ class GhashKey {
     // Each step doubles the number of known powers, by multiplying them all by the highest.
     Vector highest = first_powers<Width>(times_x(reverse_bytes<Simd<1>>(h)));
     S::store(&powers_[kBatchBlocks - Width], highest);
+    constexpr int kSteps = std::countr_zero(kBatchVectors);
     GPUCRYPT_UNROLL
-    for (size_t known = 1; known < kBatchVectors; known *= 2) {
+    for (int step = 0; step < kSteps; ++step) {
+      const size_t known = size_t{1} << step;
       const Vector factor = S::repeat(S::first(highest));
       GPUCRYPT_UNROLL
-      for (size_t i = kBatchVectors - 1; i >= kBatchVectors - known; --i) {
+      for (size_t lower = 0; lower < known; ++lower) {
+        const size_t i = kBatchVectors - 1 - lower;
         highest = Products<S>::of(vector(i), factor);
         S::store(&powers_[(i - known) * Width], highest);
       }
