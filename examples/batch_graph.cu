@@ -1,8 +1,7 @@
 // Captures the sealing of pages in a CUDA graph, and replays it. A replay reads its nonces again,
 // so the graph starts with a kernel that advances them. See docs/device-memory.md.
 //
-//   nvcc -arch=native -Iprovider/include examples/batch_graph.cu -lcrypto -o
-//   build/example_batch_graph
+//   nvcc -arch=native -Iprovider/include examples/batch_graph.cu -lcrypto -o build/batch_graph
 #include <gpucrypt.h>
 #include <openssl/err.h>
 #include <openssl/provider.h>

@@ -76,5 +76,5 @@ def test_the_excerpts_are_from_the_graph_example():
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc on the PATH")
 def test_the_graph_example(shell):
     (build,) = re.findall(r"^// +(nvcc .*)", GRAPH_EXAMPLE, re.M)
-    printed, _ = shell(f"{build}\nOPENSSL_MODULES=build build/example_batch_graph")
+    printed, _ = shell(f"{build}\nOPENSSL_MODULES=build build/batch_graph")
     assert printed == 'opened "the first page", sealed in round 3\n'
