@@ -7,13 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
+static int is_ours(const EVP_CIPHER_CTX* ctx) {
+  const OSSL_PROVIDER* provider = EVP_CIPHER_get0_provider(EVP_CIPHER_CTX_get0_cipher(ctx));
+  return strstr(OSSL_PROVIDER_get0_name(provider), "gpucrypt") != NULL;
+}
+
 int EVP_CipherUpdate(EVP_CIPHER_CTX* ctx, unsigned char* out, int* outl, const unsigned char* in,
                      int inl) {
   int (*update)(EVP_CIPHER_CTX*, unsigned char*, int*, const unsigned char*, int) = NULL;
   *(void**)&update = dlsym(RTLD_NEXT, "EVP_CipherUpdate");
-  const OSSL_PROVIDER* provider = EVP_CIPHER_get0_provider(EVP_CIPHER_CTX_get0_cipher(ctx));
   const char* sabotage = getenv("SABOTAGE");
-  if (sabotage == NULL || strstr(OSSL_PROVIDER_get0_name(provider), "gpucrypt") == NULL) {
+  if (sabotage == NULL || !is_ours(ctx)) {
     return update(ctx, out, outl, in, inl);
   }
   if (strcmp(sabotage, "idle") == 0) {
@@ -33,8 +37,9 @@ int EVP_CipherUpdate(EVP_CIPHER_CTX* ctx, unsigned char* out, int* outl, const u
 int BIO_write(BIO* b, const void* data, int dlen) {
   int (*write)(BIO*, const void*, int) = NULL;
   *(void**)&write = dlsym(RTLD_NEXT, "BIO_write");
+  EVP_CIPHER_CTX* ctx = NULL;
   if (getenv("SABOTAGE") != NULL && dlen > 0 && BIO_method_type(b) == BIO_TYPE_CIPHER &&
-      OSSL_PROVIDER_available(NULL, "gpucrypt")) {
+      BIO_get_cipher_ctx(b, (void*)&ctx) > 0 && is_ours(ctx)) {
     *(unsigned char*)data ^= 1;
   }
   return write(b, data, dlen);
