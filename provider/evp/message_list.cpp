@@ -1,5 +1,6 @@
 #include "provider/evp/message_list.h"
 
+#include <atomic>
 #include <mutex>
 #include <string>
 
@@ -129,14 +130,19 @@ Survey check_and_survey(const Job& job) {
 }
 
 // What to tell the caller, or nothing if every tag was right.
-std::string describe_forgeries(std::span<const gpucrypt_message> messages) {
-  const auto first =
-      std::ranges::find(messages, GPUCRYPT_MESSAGE_BAD_TAG, &gpucrypt_message::status);
-  if (first == messages.end()) {
+std::string describe_forgeries(const Options& options, std::span<const gpucrypt_message> messages) {
+  std::atomic<size_t> forged = 0;
+  const auto count_range = [&](size_t begin, size_t end) {
+    forged += std::ranges::count(messages.subspan(begin, end - begin), GPUCRYPT_MESSAGE_BAD_TAG,
+                                 &gpucrypt_message::status);
+  };
+  Engine::instance().share_out(options, messages.size(), kMessagesPerSurvey, std::ref(count_range));
+  if (forged == 0) {
     return "";
   }
-  const auto more = std::ranges::count(first + 1, messages.end(), GPUCRYPT_MESSAGE_BAD_TAG,
-                                       &gpucrypt_message::status);
+  const auto first =
+      std::ranges::find(messages, GPUCRYPT_MESSAGE_BAD_TAG, &gpucrypt_message::status);
+  const size_t more = forged - 1;
   return "message " + std::to_string(first - messages.begin()) + " failed authentication" +
          (more != 0 ? ", and " + std::to_string(more) + " more" : "");
 }
@@ -187,7 +193,7 @@ bool run_message_list(const Provider& provider, cpu::Key& key, SlotOwner& owner,
   if (!operation.is_authenticated() || operation.encrypt) {
     return true;
   }
-  const std::string forgeries = describe_forgeries(messages);
+  const std::string forgeries = describe_forgeries(provider.options, messages);
   return forgeries.empty() || provider.loader.fail(PROV_R_BAD_DECRYPT, forgeries.c_str());
 }
 
