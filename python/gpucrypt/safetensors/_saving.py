@@ -14,6 +14,7 @@ from gpucrypt.safetensors._header import DTYPES, METADATA, make_header
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
+_LARGEST_BATCH = 32  # MiB
 _DTYPE_BY_NAME = {dtype.name: code for code, dtype in DTYPES.items()}
 
 
@@ -42,7 +43,11 @@ def save_file(
     )
     gpus = (tensor.get_device() for tensor in tensors.values() if getattr(tensor, "is_cuda", False))
     device = next(gpus, None)
-    with EncryptedWriter(path, key, associated_data, device=device, provider=provider) as writer:
+    size = len(header) + sum(tensor.nbytes for tensor in tensors.values())
+    batch = min((size >> 20) + 1, _LARGEST_BATCH)
+    with EncryptedWriter(
+        path, key, associated_data, device=device, batch=batch, provider=provider
+    ) as writer:
         writer.write(header)
         for name in order:
             writer.write(_in_stored_order(tensors[name]))
