@@ -49,6 +49,15 @@ GPUCRYPT_INLINE uint64_t atomic_add(uint64_t* target, uint64_t value) {
 #endif
 }
 
+// The same for a word of shared memory.
+GPUCRYPT_INLINE uint32_t atomic_add_shared(uint32_t* target, uint32_t value) {
+#if defined(__CUDA_ARCH__)
+  return atomicAdd(target, value);
+#else
+  return (*target += value) - value;
+#endif
+}
+
 // Every thread of the block must call this.
 GPUCRYPT_INLINE void sync_block() {
 #if defined(__CUDA_ARCH__)

@@ -76,6 +76,7 @@ struct Traits {
   Operation example;
   bool constant_time = false;
   bool needs_alignment = false;  // every input and output at a multiple of 8
+  bool is_mixed = false;         // has two kinds of warp, which pays only on long pieces
 };
 
 }  // namespace gpucrypt::kernels

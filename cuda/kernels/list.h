@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/kernels/aes_bitsliced.h"
+#include "cuda/kernels/aes_mixed.h"
 #include "cuda/kernels/aes_tables.h"
 #include "cuda/kernels/des.h"
 #include "cuda/kernels/keys.h"
@@ -16,6 +17,7 @@
 
 // Of those that can serve a launch, the first is the fastest.
 #define GPUCRYPT_PORTABLE_KERNELS(X)                           \
+  X(aes_mixed_ecb_encrypt, MixedAes<Mode::ecb, true>)          \
   X(aes_tables_ecb_encrypt, TableAes<Mode::ecb, true>)         \
   X(aes_tables_ecb_decrypt, TableAes<Mode::ecb, false>)        \
   X(aes_tables_cbc_encrypt, SerialTableAes<Mode::cbc>)         \

@@ -21,6 +21,8 @@ struct KernelInfo {
   bool needs_clmad;
   std::optional<Traits> traits;  // of a cipher kernel
 
+  constexpr bool is_mixed() const { return traits && traits->is_mixed; }
+
   constexpr bool serves(Operation operation) const {
     if (!traits || traits->example.is_des() != operation.is_des()) {
       return false;
@@ -53,6 +55,7 @@ struct Conditions {
   bool constant_time = true;
   bool aligned = false;  // every input and output is at a multiple of 8
   bool has_clmad = false;
+  bool can_mix = false;
 };
 
 // Throws, which at compile time is an error, if there is none.
@@ -60,7 +63,8 @@ constexpr const KernelInfo& choose_kernel(Operation operation, Conditions condit
   for (const KernelInfo& kernel : kKernels) {
     if (kernel.serves(operation) && (kernel.traits->constant_time || !conditions.constant_time) &&
         (conditions.aligned || !kernel.traits->needs_alignment) &&
-        (conditions.has_clmad || !kernel.needs_clmad)) {
+        (conditions.has_clmad || !kernel.needs_clmad) &&
+        (conditions.can_mix || !kernel.is_mixed())) {
       return kernel;
     }
   }

@@ -23,6 +23,8 @@ constexpr uint64_t kLongestShortMessage = 16 << 10;
 constexpr uint32_t kFewestGroupBits = 2;
 // A message's fixed costs are small beside so many blocks for each lane.
 constexpr uint32_t kBytesForALane = 32 * sizeof(Block);
+// With less, table warps spend longer waiting for the last bitsliced step than those steps save.
+constexpr uint32_t kFewestMixedRows = (1 << 20) / kernels::kBlockRowBytes;
 
 }  // namespace
 
@@ -36,8 +38,9 @@ KernelSet::KernelSet(CUdevice device, unsigned block_size) : device_(device) {
 }
 
 void KernelSet::launch(const kernels::Launch& launch, LaunchHints hints, CUstream stream) const {
-  const kernels::KernelInfo& kernel =
-      kernels::choose_kernel(launch.operation, {hints.constant_time, hints.aligned, uses_clmad_});
+  const kernels::KernelInfo& kernel = kernels::choose_kernel(
+      launch.operation,
+      {hints.constant_time, hints.aligned, uses_clmad_, can_mix_ && gains_by_mixing(launch)});
   const uint32_t unit =
       kernels::rows_in_a_share({launch.piece_count, launch.rows}, kernel.shape.rows_at_once);
   // A warp of serial DES can run only one key at a time.
@@ -87,6 +90,12 @@ void KernelSet::launch(const kernels::ShortBatch& work, CUstream stream) const {
   enqueue(Kernel::short_batch_clmad, grid_for(Kernel::short_batch_clmad, shares), work, stream);
 }
 
+// Both a block's share and the average piece must be long.
+bool KernelSet::gains_by_mixing(const kernels::Launch& launch) const {
+  const uint32_t blocks = functions_[size_t(Kernel::aes_mixed_ecb_encrypt)].resident_blocks;
+  return launch.rows / kFewestMixedRows >= std::max(blocks, launch.piece_count);
+}
+
 // Small groups spend least on each message. Larger ones fill the GPU with fewer messages, and wait
 // less for the longest in their warp.
 uint32_t KernelSet::group_bits_for(const kernels::Batch& batch) const {
@@ -124,8 +133,12 @@ KernelSet::Function KernelSet::prepare(const kernels::KernelInfo& kernel, unsign
   check(found, "cuModuleGetFunction");
 
   function.most_warps = (block_size != 0 ? block_size : kernels::kMaxThreadsPerBlock) / kWarpSize;
+  const unsigned shared = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  if (kernel.is_mixed() && shape.block_shared_bytes > shared) {
+    can_mix_ = false;
+    return function;
+  }
   if (shape.warp_shared_bytes != 0) {
-    const unsigned shared = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     function.most_warps = std::min(function.most_warps, shared / shape.warp_shared_bytes);
   }
   const unsigned shared_bytes = shape.shared_bytes(function.most_warps);

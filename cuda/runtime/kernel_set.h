@@ -36,6 +36,8 @@ class KernelSet {
   // Whether GCM multiplies with the clmad instruction. The self-test may rule that out.
   bool uses_clmad() const { return uses_clmad_; }
   void avoid_clmad() { uses_clmad_ = false; }
+  // Whether a block's shared memory has room for two kinds of warp.
+  bool can_mix() const { return can_mix_; }
   // For the self-test: this very kernel, on so few warps that each has to loop.
   void launch_on_two_warps(kernels::Kernel kernel, const kernels::Launch& launch,
                            CUstream stream) const;
@@ -58,6 +60,7 @@ class KernelSet {
   };
 
   Function prepare(const kernels::KernelInfo& kernel, unsigned block_size);
+  bool gains_by_mixing(const kernels::Launch& launch) const;
   uint32_t group_bits_for(const kernels::Batch& batch) const;
   Grid grid_for(kernels::Kernel kernel, uint32_t shares) const;
   template <class Parameter>
@@ -68,6 +71,7 @@ class KernelSet {
   std::unique_ptr<CUmod_st, UnloadModule> module_;
   std::vector<Function> functions_;  // in the order of Kernel
   bool uses_clmad_ = true;
+  bool can_mix_ = true;
 };
 
 }  // namespace gpucrypt::gpu

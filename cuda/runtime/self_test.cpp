@@ -127,8 +127,9 @@ Block result_of(Operation operation, const ExpandedKey& key, const Bytes& cipher
   return result;
 }
 
-// Two pieces, of which the second is as badly aligned as the kernel allows.
-void add_cipher(Trial& trial, const KernelInfo& kernel, const CipherSpec& cipher, bool encrypt) {
+// Two pieces, of which one is as badly aligned as the kernel allows.
+void add_cipher(Trial& trial, const KernelInfo& kernel, const CipherSpec& cipher, bool encrypt,
+                bool aligned_first) {
   const Operation operation = cipher.operation(encrypt);
   // A counter that carries as far as it can, in the middle of the second row.
   const Block iv = {{0x03020100, ~0U, ~0U, 0xD8FFFFFF}};
@@ -141,10 +142,14 @@ void add_cipher(Trial& trial, const KernelInfo& kernel, const CipherSpec& cipher
   const uint32_t rows =
       operation.is_serial() ? 0 : kernels::divide_up(size, kernel.shape.row_bytes);
   const bool by_eights = kernel.traits->needs_alignment;
-  const std::array<kernels::Piece, 2> pieces = {
+  std::array<kernels::Piece, 2> pieces = {
       {{trial.input(in), trial.output(out), iv, size, 0, 0, 0},
        {trial.input(in, by_eights ? 8 : 5), trial.output(out, by_eights ? 8 : 11), iv, size, rows,
         0, 0}}};
+  if (!aligned_first) {
+    std::swap(pieces[0].in, pieces[1].in);
+    std::swap(pieces[0].out, pieces[1].out);
+  }
 
   const Block result = result_of(operation, key, sample.ciphertext);
   const Bytes results = bytes_of(std::array{result, result});
@@ -168,7 +173,11 @@ void add_ciphers(Trial& trial, const KernelInfo& kernel) {
   for (const bool encrypt : {true, false}) {
     for (const CipherSpec& cipher : kCiphers) {
       if (kernel.serves(cipher.operation(encrypt))) {
-        add_cipher(trial, kernel, cipher, encrypt);
+        add_cipher(trial, kernel, cipher, encrypt, true);
+        // Only the first piece is sure to meet both kinds of warp.
+        if (kernel.is_mixed()) {
+          add_cipher(trial, kernel, cipher, encrypt, false);
+        }
         if (kernel.traits->constant_time) {
           break;
         }
@@ -281,7 +290,8 @@ void add_batches(Trial& trial, bool with_clmad) {
 std::string find_wrong_case(const KernelSet& kernels, const Stream& stream, const Buffer& memory) {
   Trial trial(memory.data());
   for (const KernelInfo& kernel : kernels::kKernels) {
-    if (kernels.uses_clmad() || !kernel.needs_clmad) {
+    if ((kernels.uses_clmad() || !kernel.needs_clmad) &&
+        (kernels.can_mix() || !kernel.is_mixed())) {
       add_ciphers(trial, kernel);
     }
   }

@@ -26,3 +26,18 @@ def test_only_data_that_stays_on_the_device_gets_tables(source, target, constant
 def test_gcm_is_one_kernel_with_clmad_if_there_is_one(memory, technique, has_clmad, kernel):
     result = in_child("AES-256-GCM", memory, memory, {"STANDIN_CLMAD": has_clmad})
     assert result == {"kernels": [f"aes_{technique}_{kernel}"]}
+
+
+@pytest.mark.parametrize(
+    ("size", "shared_kib", "constant_time", "technique"),
+    [
+        ((2 << 20) + 48, 99, "off", "mixed"),
+        (1 << 20, 99, "off", "tables"),
+        (2 << 20, 64, "off", "tables"),
+        (2 << 20, 99, "on", "bitsliced"),
+    ],
+)
+def test_warps_mix_on_long_pieces_where_they_fit(size, shared_kib, constant_time, technique):
+    variables = {"STANDIN_SHARED_KIB": shared_kib}
+    result = in_child("AES-256-ECB", variables=variables, size=size, constant_time=constant_time)
+    assert result == {"kernels": [f"aes_{technique}_ecb_encrypt"]}

@@ -165,7 +165,7 @@ CUresult cuDeviceGetName(char* name, int len, CUdevice /*dev*/) {
   return CUDA_SUCCESS;
 }
 
-// The smallest that we support, with two multiprocessors.
+// The oldest that we support, with two multiprocessors.
 CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev*/) {
   STANDIN_ENTER(enter)
   switch (attrib) {
@@ -179,7 +179,7 @@ CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice /*dev
       *pi = 2;
       return CUDA_SUCCESS;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
-      *pi = 64 << 10;
+      *pi = standin::shared_bytes();
       return CUDA_SUCCESS;
     default:
       return CUDA_ERROR_INVALID_VALUE;

@@ -139,6 +139,8 @@ __attribute__((noinline)) void* standin::reach_from_kernel(const void* address, 
   return found->contents + (number - found->begin);
 }
 
+int standin::shared_bytes() { return int(variable("STANDIN_SHARED_KIB", 99) << 10); }
+
 const char* standin_kernel_name(size_t index) {
   return index < std::size(kernels::functions) ? kernels::functions[index].name : nullptr;
 }
@@ -187,7 +189,7 @@ CUresult cuModuleGetFunction(CUfunction* hfunc, CUmodule hmod, const char* name)
 
 CUresult cuFuncSetAttribute(CUfunction /*hfunc*/, CUfunction_attribute /*attrib*/, int value) {
   STANDIN_ENTER(enter_context)
-  return value <= 64 << 10 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+  return value <= standin::shared_bytes() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* numBlocks, CUfunction /*func*/,

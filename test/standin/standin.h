@@ -20,6 +20,7 @@
 //   STANDIN_WRONG_KERNEL=N   so does the Nth kernel, from 0; one that is no cipher is skipped
 //   STANDIN_WRONG_PIECE=N    which of the launch's pieces has that byte (default 0)
 //   STANDIN_CLMAD=0          the kernels that need the clmad instruction are missing
+//   STANDIN_SHARED_KIB=N     the most shared memory for a block (default 99; Turing has 64)
 //
 // The known-answer test launches some kernels before any of the caller's: count them with
 // standin_launches(), or use the functions below, which count from the moment they are called.

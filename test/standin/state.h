@@ -25,6 +25,8 @@ constexpr int kMaxDevices = 8;
 extern sigset_t signal_mask;
 
 long variable(const char* name, long fallback);
+// The most that a block may have.
+int shared_bytes();
 [[noreturn]] void misuse(const char* what);
 
 // The start of every call. Anything but success is to be returned.
