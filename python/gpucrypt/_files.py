@@ -7,7 +7,6 @@ import os
 import threading
 from typing import BinaryIO, TypeAlias
 
-from gpucrypt import _tmpfs
 from gpucrypt._errors import AuthenticationError, Error
 from gpucrypt._replacement import Replacement
 
@@ -95,16 +94,8 @@ class Sink:
         self._copies_at_once = type(file) in (io.FileIO, io.BytesIO) or (
             type(file) in (io.BufferedWriter, io.BufferedRandom) and _is_system_file(file)
         )
-        # Only a file that we made is open for reading too, as a mapping needs.
-        self._maps = self._replacement is not None and file.readable() and _tmpfs.holds(file)
 
     def write(self, data: memoryview) -> None:
-        if self._maps and len(data) >= _tmpfs.LEAST_SIZE:
-            try:
-                _tmpfs.append(self._file, data)
-                return
-            except OSError:
-                self._maps = False  # write() manages on an old kernel, or else names the cause
         while data:
             count: int | None = self._file.write(data if self._copies_at_once else bytes(data))
             if count is None and not isinstance(self._file, io.RawIOBase):

@@ -6,13 +6,11 @@ import os
 import signal
 import stat
 import tempfile
-from pathlib import Path
 
 import pytest
 from python.helpers import KEY, reader, run_python, seal
 
 import gpucrypt
-from gpucrypt import _tmpfs
 from support.ciphers import MIB, assert_same, pattern
 
 
@@ -211,33 +209,3 @@ def test_a_sink_that_loses_data_raises(save):
 
     with pytest.raises(OSError, match="No space"):
         save(Full(), b"data")
-
-
-@pytest.mark.parametrize("failing_from", [None, 0, 1])
-def test_large_writes_to_tmpfs_are_mapped_while_that_works(cpu, load, monkeypatch, failing_from):
-    appended, append = [], _tmpfs.append
-
-    def watch(file, data):
-        if len(appended) == failing_from:
-            monkeypatch.setattr(_tmpfs, "_MADV_POPULATE_WRITE", -1)
-        append(file, data)
-        appended.append(len(data))
-
-    monkeypatch.setattr(_tmpfs, "append", watch)
-    data = pattern(14 * MIB + 77)
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        path = Path(folder, "file")
-        with gpucrypt.EncryptedWriter(path, KEY, batch=5, provider=cpu) as writer:
-            writer.write(data)
-        assert_same(load(path), data)
-    assert len(appended) == (3 if failing_from is None else failing_from)
-
-
-def test_a_mapped_write_may_start_inside_a_page():
-    data = pattern(5 * MIB + 1)
-    with tempfile.TemporaryFile(dir="/dev/shm", buffering=0) as file:
-        file.write(b"start")
-        _tmpfs.append(file, memoryview(data))
-        file.write(b"end")
-        file.seek(0)
-        assert_same(file.readall(), b"start" + data + b"end")
