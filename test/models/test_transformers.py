@@ -9,6 +9,8 @@ from models.helpers import KEY, MIB, decrypt, encrypt_folder, flip_bit, needs, r
 
 import gpucrypt
 import gpucrypt.transformers
+from gpucrypt.safetensors import safe_open
+from gpucrypt.transformers import _read_ahead
 
 torch, transformers = needs("torch"), needs("transformers")
 needs("accelerate")
@@ -115,6 +117,49 @@ def test_options_reach_transformers(provider, load, device, tmp_path):
         plain = transformers.LlamaModel.from_pretrained(tmp_path / "plain", **common, **options)
         model = load(transformers.LlamaModel, associated_data=b"v2", **common, **options)
         assert state(model) == state(plain)
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The sizes of the tensors that each pass over a file has read, by name."""
+    passes, read = [], safe_open._read_tensors
+
+    def watch(file, names):
+        tensors = read(file, names)
+        passes.append({name: tensor.nbytes for name, tensor in tensors.items()})
+        return tensors
+
+    monkeypatch.setattr(safe_open, "_read_tensors", watch)
+    return passes
+
+
+def test_one_pass_reads_the_wanted_weights_and_no_others(load, save, device, passes):
+    save(random_model("untied"))
+    model = load(device_map=device, num_hidden_layers=1)
+    assert [set(names) for names in passes] == [set(model.state_dict())]
+
+
+@pytest.mark.parametrize(
+    ("limit", "dtype"),
+    [("_BYTES_IN_A_PASS", "float32"), ("_CONVERTED_BYTES_IN_A_PASS", "bfloat16")],
+)
+def test_a_pass_reads_no_more_than_its_limit(load, save, device, passes, monkeypatch, limit, dtype):
+    monkeypatch.setattr(_read_ahead, limit, MIB // 2)
+    model = random_model("experts")
+    save(model)
+    assert state(load(device_map=device, dtype=dtype)) == state(
+        model.to(device, getattr(torch, dtype))
+    )
+    assert max(map(len, passes)) > 1
+    assert all(len(sizes) == 1 or sum(sizes.values()) <= MIB // 2 for sizes in passes)
+    assert sum(sum(sizes.values()) for sizes in passes) == 4 * model.num_parameters()
+
+
+def test_weights_are_read_singly_when_transformers_asks_for_that(load, save, passes, monkeypatch):
+    monkeypatch.setenv("HF_DEACTIVATE_ASYNC_LOAD", "1")
+    model = random_model()
+    save(model)
+    assert state(load()) == state(model) and not passes
 
 
 @pytest.mark.gpu

@@ -1,6 +1,7 @@
 """Loads whole files, single tensors and slices."""
 
 import contextlib
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from gpucrypt._errors import AuthenticationError
@@ -8,6 +9,7 @@ from gpucrypt._files import File
 from gpucrypt._keys import Key
 from gpucrypt._provider import Provider
 from gpucrypt._reader import EncryptedReader
+from gpucrypt._threads import default_threads
 from gpucrypt.safetensors._frameworks import Device, Framework, Tensor, framework_named
 from gpucrypt.safetensors._header import Entry, read_header
 from gpucrypt.safetensors._scatter import LARGEST_SCRATCH, scatter
@@ -19,7 +21,8 @@ if TYPE_CHECKING:
 # What examples/encrypted_safetensors.py binds its files to.
 EXAMPLE_ASSOCIATED_DATA = b"safetensors"
 
-_BATCH = 4
+# Each call from a thread costs a turn at the interpreter's lock, and each thread a buffer to pin.
+_MOST_THREADS_FOR_A_GPU = 12
 
 
 def load_file(
@@ -58,13 +61,14 @@ class safe_open:
         provider: Provider | None = None,
     ) -> None:
         self._framework = framework_named(framework, device)
+        if threads is None and self._framework.gpu is not None:
+            threads = min(default_threads(), _MOST_THREADS_FOR_A_GPU)
         self._reader = _open_reader(
             path,
             key,
             associated_data,
             device=self._framework.gpu,
             threads=threads,
-            batch=_BATCH,
             provider=provider,
         )
         try:
@@ -99,19 +103,9 @@ class safe_open:
     def get_tensors(self) -> dict[str, Tensor]:
         """Every tensor, in one pass over the file."""
         self._reader._check_open()
-        framework, (entries, _, data_start) = self._framework, self._header
-        framework.reserve(sum(entry.size for entry in entries.values() if entry.size > 1 << 20))
-        tensors = {
-            name: framework.empty(stored_shape(dtype, shape), framework.dtype(dtype))
-            for name, (dtype, shape, _, _) in entries.items()
-        }
-        targets = (
-            (data_start + entry.start, framework.raw(tensors[name]))
-            for name, entry in entries.items()
-            if entry.size
-        )
-        scatter(self._reader, framework, targets)
-        return tensors
+        sizes = (entry.size for entry in self._header.entries.values())
+        self._framework.reserve(sum(size for size in sizes if size > 1 << 20))
+        return self._read_tensors(self._header.entries)
 
     def get_slice(self, name: str) -> "TensorSlice":
         """Reads nothing until the result is indexed."""
@@ -120,6 +114,20 @@ class safe_open:
         entry = self._header.entries[name]
         in_file = entry._replace(start=self._header.data_start + entry.start)
         return TensorSlice(self._reader, self._framework, in_file)
+
+    def _read_tensors(self, names: Iterable[str]) -> dict[str, Tensor]:
+        framework, (entries, _, data_start) = self._framework, self._header
+        tensors = {}
+        for name in sorted(names, key=lambda name: entries[name].start):
+            dtype, shape, _, _ = entries[name]
+            tensors[name] = framework.empty(stored_shape(dtype, shape), framework.dtype(dtype))
+        targets = (
+            (data_start + entries[name].start, framework.raw(tensor))
+            for name, tensor in tensors.items()
+            if entries[name].size
+        )
+        scatter(self._reader, framework, targets)
+        return tensors
 
 
 class TensorSlice:

@@ -1,6 +1,7 @@
 """Stands in for functions that transformers calls on files, since it has no hook for them."""
 
 import contextlib
+import functools
 import importlib
 import threading
 from collections.abc import Callable, Iterator
@@ -13,28 +14,35 @@ _lock = threading.RLock()  # so that the originals are put back in the right ord
 
 
 @contextlib.contextmanager
-def intercept(name: str, folder: Path, ours: Callable[..., Any]) -> Iterator[None]:
+def wrap(module_name: str, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """Sends the calls of a function of transformers to `wrapper`, with the function put first."""
+    module = importlib.import_module(f"transformers.{module_name}")
+    with _lock:
+        theirs: Any = getattr(module, name, None)
+        if theirs is None:
+            raise Error(f"this version of transformers is not supported: it doesn't use {name}")
+        setattr(module, name, functools.partial(wrapper, theirs))
+        try:
+            yield
+        finally:
+            setattr(module, name, theirs)
+
+
+def intercept(
+    name: str, folder: Path, ours: Callable[..., Any]
+) -> contextlib.AbstractContextManager[None]:
     """Sends to `ours` those calls of transformers.modeling_utils' `name` that are about `folder`.
 
     Every other call goes where it did, so other threads can go on using plain files.
     """
-    module = importlib.import_module("transformers.modeling_utils")
 
     def is_ours(argument: object) -> bool:
         if isinstance(argument, list):
             return any(map(is_ours, argument))
         return isinstance(argument, str | Path) and Path(argument).is_relative_to(folder)
 
-    def dispatch(*arguments: Any, **options: Any) -> Any:
+    def dispatch(theirs: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         function = ours if is_ours([*arguments, *options.values()]) else theirs
         return function(*arguments, **options)
 
-    with _lock:
-        theirs: Any = getattr(module, name, None)
-        if theirs is None:
-            raise Error(f"this version of transformers is not supported: it doesn't use {name}")
-        setattr(module, name, dispatch)
-        try:
-            yield
-        finally:
-            setattr(module, name, theirs)
+    return wrap("modeling_utils", name, dispatch)

@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from gpucrypt._errors import Error
 from gpucrypt._files import memory_file
 from gpucrypt._keys import Key, as_keyset
 from gpucrypt._provider import Provider
 from gpucrypt._reader import EncryptedReader
 from gpucrypt.safetensors import safe_open
 from gpucrypt.safetensors._frameworks import Device
-from gpucrypt.transformers._hooks import intercept
-from gpucrypt.transformers._weights import WeightsFile, naming
+from gpucrypt.transformers._hooks import intercept, wrap
+from gpucrypt.transformers._weights import WeightsFile, materialize, naming
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 _SMALL_FILES = (".json", ".txt", ".jinja", ".py", ".model", ".spm", ".tiktoken", ".codes", ".bpe")
 # Without a device map, any of these options puts the model on the current GPU.
 _GPU_OPTIONS = ("distributed_config", "tp_plan", "device_mesh", "quantization_config")
-# transformers reads four tensors at once, and each read has this many threads.
-_THREADS = 4
 
 
 def from_pretrained(
@@ -62,13 +61,15 @@ def from_pretrained(
             path = source / Path(shown).relative_to(view)
 
             def open_on(device: Device) -> safe_open:
-                return safe_open(path, device=device, threads=_THREADS, **common)
+                return safe_open(path, device=device, **common)
 
             file = WeightsFile(path, open_on, _first_device(options))
             return stack.enter_context(contextlib.closing(file))
 
         stack.enter_context(intercept("safe_open", view, lambda shown, **_: open_weights(shown)))
         stack.enter_context(intercept("accelerate_disk_offload", view, _refuse_disk))
+        with contextlib.suppress(Error):  # a version without it only loads more slowly
+            stack.enter_context(wrap("core_model_loading", "spawn_materialize", materialize))
         try:
             loaded = cls.from_pretrained(str(view), *arguments, **options)
         except (OSError, ValueError) as error:

@@ -13,6 +13,7 @@ from typing import Any
 from gpucrypt._errors import AuthenticationError
 from gpucrypt.safetensors import FormatError, safe_open
 from gpucrypt.safetensors._frameworks import Device, Tensor, Torch
+from gpucrypt.transformers._read_ahead import ReadAhead
 
 
 @contextlib.contextmanager
@@ -33,6 +34,7 @@ class WeightsFile:
         self._path = path
         self._open_on = open_on
         self._opened: dict[int | None, safe_open] = {}
+        self._ahead: dict[safe_open, ReadAhead] = {}
         self._lock = threading.Lock()
         with naming(path):
             self._header = self._on(header_device)
@@ -45,6 +47,7 @@ class WeightsFile:
 
     def close(self) -> None:
         with self._lock:
+            self._ahead.clear()
             for file in self._opened.values():
                 file.close()
 
@@ -65,12 +68,35 @@ class WeightsFile:
         with naming(self._path):
             return self._on(device).get_slice(name)[index]
 
+    def promise(self, name: str, device: Device, dtype: Any) -> Callable[[], Tensor]:
+        """Returns a function that gives the whole tensor."""
+        with naming(self._path):
+            file = self._on(device)
+        if file not in self._ahead:
+            self._ahead[file] = ReadAhead(file)
+        return naming(self._path)(self._ahead[file].promise(name, dtype))
+
     def _on(self, device: Device) -> safe_open:
         gpu = Torch(device).gpu
         with self._lock:
             if gpu not in self._opened:
                 self._opened[gpu] = self._open_on("cpu" if gpu is None else gpu)
             return self._opened[gpu]
+
+
+def materialize(
+    theirs: Callable[..., Any],
+    pool: object,
+    weight: Any,
+    device: Device = None,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    """Stands in for spawn_materialize(), which returns a future or a function for each weight."""
+    # Without a pool, transformers is short of memory. With a sharding, it wants only a slice.
+    if not isinstance(weight, _Weight) or pool is None or options.get("sharding_op") is not None:
+        return theirs(pool, weight, device, dtype, **options)
+    return weight.promise("cpu" if device is None else device, dtype)
 
 
 class _Weight:
@@ -82,6 +108,9 @@ class _Weight:
 
     def get_shape(self) -> list[int]:
         return self._shape
+
+    def promise(self, device: Device, dtype: Any) -> Callable[[], Tensor]:
+        return self._file.promise(self._name, device, dtype)
 
     def __getitem__(self, index: Any) -> "_Unread":
         return _Unread(lambda device: self._file.read(self._name, index, device))
