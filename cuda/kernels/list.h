@@ -18,6 +18,9 @@
 // Of those that can serve a launch, the first is the fastest.
 #define GPUCRYPT_PORTABLE_KERNELS(X)                           \
   X(aes_mixed_ecb_encrypt, MixedAes<Mode::ecb, true>)          \
+  X(aes_mixed_ecb_decrypt, MixedAes<Mode::ecb, false>)         \
+  X(aes_mixed_cbc_decrypt, MixedAes<Mode::cbc, false>)         \
+  X(aes_mixed_cfb_decrypt, MixedAes<Mode::cfb, false>)         \
   X(aes_tables_ecb_encrypt, TableAes<Mode::ecb, true>)         \
   X(aes_tables_ecb_decrypt, TableAes<Mode::ecb, false>)        \
   X(aes_tables_cbc_encrypt, SerialTableAes<Mode::cbc>)         \

@@ -41,3 +41,9 @@ def test_warps_mix_on_long_pieces_where_they_fit(size, shared_kib, constant_time
     variables = {"STANDIN_SHARED_KIB": shared_kib}
     result = in_child("AES-256-ECB", variables=variables, size=size, constant_time=constant_time)
     assert result == {"kernels": [f"aes_{technique}_ecb_encrypt"]}
+
+
+@pytest.mark.parametrize("mode", ["ecb", "cbc", "cfb"])
+def test_warps_mix_in_decryption(mode):
+    result = in_child(f"AES-128-{mode.upper()}", size=(2 << 20) + 48, encrypt=False)
+    assert result == {"kernels": [f"aes_mixed_{mode}_decrypt"]}

@@ -15,7 +15,7 @@ from provider.subjects import (
     sample,
 )
 from support import evp
-from support.ciphers import BY_NAME, KIB, assert_same, pattern
+from support.ciphers import BY_NAME, KIB, MIB, assert_same, pattern
 from support.evp import CHUNK_SIZE, INPUT_MEMORY, OUTPUT_MEMORY, STREAM
 from support.libcrypto import OpenSSLError
 
@@ -94,6 +94,19 @@ def test_alignments(gpu, cipher, encrypt, pairs):
     for source, target in pairs:
         targets[target].write(bytes(len(case.source)))
         run(gpu, case, sources[source], targets[target])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("name", "encrypt"),
+    [("AES-128-ECB", True), ("AES-192-ECB", False), ("AES-256-CBC", False), ("AES-128-CFB", False)],
+)
+def test_updates_that_are_long_enough_for_mixed_warps(gpu, name, encrypt):
+    case = sample.__wrapped__(BY_NAME[name], 200 * MIB + 48, encrypt)  # too large to cache
+    source = gpu.buffer("device", case.source)
+    for offset in (0, 5):
+        run(gpu, case, source, gpu.buffer("device", source.size, offset))
+    run(gpu, case, source, source)
 
 
 @each_cipher(named("AES-128-CTR", "AES-256-GCM"))
