@@ -158,7 +158,8 @@ bool GcmContext::get_params(OSSL_PARAM* params) {
          (iv == nullptr || get_iv(*iv)) && (updated_iv == nullptr || get_iv(*updated_iv)) &&
          write_number(loader(), overhead, tls_overhead_) && (tag == nullptr || get_tag(*tag)) &&
          (next_iv == nullptr || (holds_bytes(*next_iv) && start_and_step_iv(bytes_in(*next_iv)))) &&
-         write_number(loader(), made_up, size_t{iv_is_made_up_}) && get_own_params(params);
+         (made_up == nullptr || OSSL_PARAM_set_uint(made_up, unsigned{iv_is_made_up_}) != 0) &&
+         get_own_params(params);
 }
 
 bool GcmContext::get_iv(OSSL_PARAM& param) {
@@ -201,6 +202,9 @@ bool GcmContext::set_params(const OSSL_PARAM* params) {
 
 bool GcmContext::set_tag(const OSSL_PARAM& param) {
   if (!holds_bytes(param) || param.data_size > sizeof(tag_)) {
+    // This refuses it too, and gives the reason in the words of whichever OpenSSL we run under.
+    void* tag = &tag_;
+    OSSL_PARAM_get_octet_string(&param, &tag, sizeof(tag_), nullptr);
     return loader().fail(PROV_R_FAILED_TO_GET_PARAMETER, param.key);
   }
   if (param.data_size == 0 || operation().encrypt) {
