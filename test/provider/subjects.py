@@ -9,6 +9,7 @@ import pytest
 
 from support import ciphers, evp
 from support.ciphers import assert_same
+from support.libcrypto import OpenSSLError
 from support.machine import aes_by_width, cpu_widths
 
 
@@ -136,6 +137,22 @@ def sample(cipher, size, encrypt, seed=0, key=None, iv=None, aad_size=None):
     tag = context.tag() if cipher.mode == "GCM" else None
     texts = (plaintext, ciphertext) if encrypt else (ciphertext, plaintext)
     return Sample(cipher, encrypt, key, iv, aad, *texts, tag)
+
+
+def stock_copies(cipher):
+    """Early releases of OpenSSL 3.0 and 3.1 can't copy a GCM context."""
+    with contextlib.suppress(OpenSSLError):
+        return bool(evp.stock().context(cipher).copy())
+    return False
+
+
+def copy_of(context):
+    try:
+        return context.copy()
+    except OpenSSLError as error:
+        if "OpenSSL can't copy" in str(error) and not stock_copies("AES-256-GCM"):
+            pytest.skip("the message is in stock's hands, and this release can't copy it")
+        raise
 
 
 def whole(cipher, size):

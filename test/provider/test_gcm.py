@@ -7,7 +7,7 @@ import pytest
 
 from provider import dispatch
 from provider.outcomes import outcome
-from provider.subjects import both_directions, each_subject, in_mode, named, pieces, sample
+from provider.subjects import both_directions, copy_of, each_subject, in_mode, named, pieces, sample
 from support import evp
 from support.ciphers import KIB, MIB, assert_same, pattern
 from support.libcrypto import OpenSSLError, check, crypto
@@ -52,7 +52,7 @@ def test_tag_lengths(subject, size):
     for length in range(1, 17):
         tag = case.tag[:length]
         assert sealing.tag(length) == tag
-        right, wrong = opening.copy(), opening.copy()
+        right, wrong = copy_of(opening), copy_of(opening)
         right.set({"tag": tag})
         assert right.final() == b""
         wrong.set({"tag": tag[:-1] + bytes([tag[-1] ^ 1])})
@@ -124,15 +124,15 @@ def test_data_after_a_failed_final_gives_the_right_bytes_or_an_error(subject, si
 @pytest.mark.parametrize("size", [SMALL, LARGE])
 def test_a_new_iv_length_ends_the_message_and_the_old_one_does_not(subject, size, stock):
     case = sample(subject.cipher, size, encrypt=True)
-    for length in (12, 16):
-        results = []
-        for library in (subject.library, stock):
-            context = case.start(library)
-            context.update(case.source)
-            context.set({"ivlen": length})
-            results.append(outcome(context.update, case.source))
-        assert results[0][0] == results[1][0]
-        assert results[0][0] == "failed" or results[0] == results[1]
+
+    def go_on(library, length):
+        context = case.start(library)
+        context.update(case.source)
+        context.set({"ivlen": length})
+        return outcome(context.update, case.source)
+
+    assert go_on(subject.library, 12) == go_on(stock, 12)
+    assert go_on(subject.library, 16)[0] == "failed"  # as in stock, but for early releases of 3.0
 
 
 @each_subject(ONE_GCM)
@@ -163,8 +163,8 @@ def test_small_and_large_updates_mix(subject, encrypt):
         output, fork_at = b"", rng.randrange(len(sizes))
         for index, piece in enumerate(pieces(case.source, sizes)):
             if index == fork_at:
-                twin, twin_output = context.copy(), output
-            context = context.copy() if rng.random() < 0.5 else context
+                twin, twin_output = copy_of(context), output
+            context = copy_of(context) if rng.random() < 0.5 else context
             output += context.update(piece)
         case.check(output, sizes)
         case.finish(context)

@@ -9,7 +9,7 @@ import random
 import pytest
 
 from provider.outcomes import outcome
-from provider.subjects import each_subject
+from provider.subjects import each_subject, stock_copies
 from support.ciphers import KIB, MIB, pattern
 from support.libcrypto import OpenSSLError, crypto
 from support.memory import Buffer
@@ -139,7 +139,8 @@ class Script:
         yield "get", name, READABLE[name], self.rng.choice((128, 128, 16, 3))
 
     def copy(self):
-        yield ("copy",)
+        if stock_copies(self.cipher):
+            yield ("copy",)
 
     def padding(self):
         yield "padding", self.rng.random() < 0.5

@@ -154,7 +154,9 @@ def test_ivs_can_be_read_by_pointer(cipher, name, backend, stock):
 
 
 @each_cipher(ciphers.DES)
-def test_random_des_keys_differ_and_have_odd_parity(cipher):
+def test_random_des_keys_differ_and_have_odd_parity(cipher, stock):
+    if outcome(stock.context(cipher).get, "randkey", bytes)[0] == "failed":
+        pytest.skip("stock makes the keys, and this release fails at two-key 3DES")
     context = evp.ours().context(cipher)
     keys = set()
     for _ in range(4):

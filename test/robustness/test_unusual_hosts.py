@@ -13,6 +13,7 @@ from robustness.running import (
 )
 from support import process
 from support.ciphers import KIB, MIB
+from support.libcrypto import VERSION
 
 pytestmark = not_sanitized("has threads, handlers and stack frames of its own")
 
@@ -52,6 +53,7 @@ def test_a_thousand_callers_are_all_counted():
 
 @forks_among_threads
 @on_both_devices
+@pytest.mark.skipif(VERSION >= (3, 5), reason="this OpenSSL's generator keeps to stock's AES")
 def test_a_forked_child_gets_random_bytes_under_backend_gpu(device, tmp_path):
     config = process.write_config(tmp_path / "openssl.cnf")
     env = environment("gpu", device=device, config=config)

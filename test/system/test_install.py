@@ -28,7 +28,7 @@ USE = """
 mkdir use && cp big pw use && cd use
 GPUCRYPT_STATS=$PWD/../stats bash -euo pipefail ../readme.sh
 test -f "$prefix/include/gpucrypt.h"
-test -f "$prefix/share/man/man1/gpucrypt.1" -a -f "$prefix/share/man/man7/gpucrypt.7"
+ls "$prefix"/share/man/man1/gpucrypt.1* "$prefix"/share/man/man7/gpucrypt.7*
 
 if gpucrypt info --check; then echo "installing switched the provider on" >&2; exit 1; fi
 echo ".include $prefix/share/gpucrypt/openssl.cnf" >>/etc/ssl/openssl.cnf
