@@ -101,7 +101,8 @@ class Context {
     }
   }
 
-  static constexpr const char* kEndedInsideBlock =
+  // An array, so that its address is the same in every file.
+  static constexpr char kEndedInsideBlock[] =
       "with device memory, only the last update may end inside a block";
 
   const OfferedCipher& offered_;
