@@ -133,7 +133,8 @@ bool GcmContext::finish() {
     throw std::invalid_argument(obstacle());
   }
   if (!operation().encrypt && tag_size_ == 0) {
-    return false;  // The tag may yet come.
+    // The tag may yet come. Stock gives a reason only from OpenSSL 4.
+    return OPENSSL_VERSION_MAJOR >= 4 && loader().fail(PROV_R_TAG_NOT_SET);
   }
   phase_ = Phase::spent;
   if (operation().encrypt) {

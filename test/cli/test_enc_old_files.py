@@ -27,7 +27,7 @@ def with_legacy():
 @pytest.mark.parametrize("skipped", ["192|256", pytest.param("^$", marks=pytest.mark.full)])
 def test_every_cipher_of_stock_is_read(skipped):
     read = set()
-    for cipher in re.findall(r"(?<!\S)-\S+", stock_enc("-list").decode()):
+    for cipher in re.findall(r"(?<!\S)-\S+", stock_enc(*LEGACY, "-list").decode()):
         if re.search(skipped, cipher):
             continue
         words = (cipher, *PASSWORD, *LEGACY)
