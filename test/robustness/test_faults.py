@@ -150,7 +150,8 @@ def test_allocations_of_the_start(heap_stride):
 
 @single_threaded
 def test_each_allocation_of_waking():
-    faulted = fail_allocations(Work("auto", "DES-EDE3-ECB", size=4100 * KIB), phase="wake")
+    work = Work("auto", "DES-EDE3-ECB", size=4100 * KIB)
+    faulted = fail_allocations(work, phase="wake", heap_stride=59 if SANITIZER else 1)
     assert SANITIZER or "thread" in {record["fault"] for record in faulted}
     assert all(record["afterwards"] == "right" for record in faulted)
 

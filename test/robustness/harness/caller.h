@@ -93,8 +93,12 @@ class Capture {
   bool end() const {
     CUgraph graph = nullptr;
     size_t nodes = 0;
-    return DRIVER(cuStreamEndCapture)(stream_, &graph) == CUDA_SUCCESS &&
-           DRIVER(cuGraphGetNodes)(graph, nullptr, &nodes) == CUDA_SUCCESS && nodes == 1;
+    if (DRIVER(cuStreamEndCapture)(stream_, &graph) != CUDA_SUCCESS) {
+      return false;
+    }
+    CUDA(cuGraphGetNodes, graph, nullptr, &nodes);
+    CUDA(cuGraphDestroy, graph);
+    return nodes == 1;
   }
 
  private:
