@@ -60,11 +60,12 @@ std::vector<std::string> names_in(const std::string& folder, std::error_code& er
 }
 
 FolderCopies::~FolderCopies() {
-  for (auto folder = opened_.rbegin(); folder != opened_.rend(); ++folder) {
+  std::ranges::reverse(opened_);
+  for (const auto& folder : opened_) {
     struct stat status = {};
-    if (stat(folder->path.c_str(), &status) != 0 ||
-        chmod(folder->path.c_str(), status.st_mode & ALLPERMS & ~folder->lent) != 0) {
-      warn("can't make " + quote(folder->path) + " read-only, as its original is");
+    if (stat(folder.path.c_str(), &status) != 0 ||
+        chmod(folder.path.c_str(), status.st_mode & ALLPERMS & ~folder.lent) != 0) {
+      warn("can't make " + quote(folder.path) + " read-only, as its original is");
     }
   }
 }

@@ -184,7 +184,8 @@ std::vector<Key> enabled_keys(const Json& keyset, const std::string& label) {
     throw BadData("the primary key, " + std::to_string(primary) +
                   (count == 0 ? ", is absent or not enabled" : ", is there more than once"));
   }
-  std::ranges::stable_partition(keys, [&](const Key& key) { return key.id == primary; });
+  std::stable_partition(keys.begin(), keys.end(),
+                        [&](const Key& key) { return key.id == primary; });
   return keys;
 }
 

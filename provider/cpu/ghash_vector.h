@@ -66,7 +66,7 @@ class GhashKey {
     static constexpr size_t kPairs = kBatchVectors / 2;
 
     GPUCRYPT_INLINE Batch(const GhashKey& key, __m128i hash, const uint8_t* data)
-        : key_(key), hash_(hash), data_(data) {}
+        : key_(key), data_(data), hash_(hash) {}
 
     GPUCRYPT_INLINE void add_pair(size_t pair) {
       const uint8_t* data = data_ + 2 * pair * sizeof(Vector);
@@ -100,8 +100,8 @@ class GhashKey {
     }
 
     const GhashKey& key_;
-    __m128i hash_;
     const uint8_t* data_;
+    __m128i hash_;
     Products<S> sums_;
   };
 

@@ -34,7 +34,7 @@ class StockBlocks {
   template <Chaining Kind>
   void crypt(State& state, const uint8_t* in, uint8_t* out, size_t size) {
     if constexpr (Kind != Chaining::none) {
-      if (std::memcmp(&state.iv, &iv_, sizeof(Block)) != 0) {
+      if (std::memcmp(&state.iv, bytes_of(iv_).data(), sizeof(Block)) != 0) {
         iv_ = state.iv;
         context_.init(encrypt_, {}, bytes_of(iv_));
       }
@@ -62,7 +62,8 @@ class StockBlocks {
 
 template <class Object>
 Object& object_in(Schedule& schedule) {
-  static_assert(sizeof(Object) <= sizeof(Schedule) && alignof(Object) <= alignof(Schedule));
+  static_assert(sizeof(Object) <= sizeof(Schedule));
+  static_assert(alignof(Object) <= alignof(Schedule));
   return *std::launder(reinterpret_cast<Object*>(schedule.bytes));
 }
 

@@ -104,7 +104,7 @@ bool GcmContext::crypt_tls_record(const Output& out, Bytes in) {
   Wiped<Block> actual;
   message_.make_tag(key_, actual);
   if (operation().encrypt) {
-    std::memcpy(tag.data(), &actual, kTagBytes);
+    std::memcpy(tag.data(), bytes_of(actual).data(), kTagBytes);
   } else if (!cpu::tag_matches(actual, tag)) {
     explicit_bzero(data.data(), data.size());
     return false;

@@ -60,6 +60,7 @@ gpucrypt_keys* load_keys(const gpucrypt_batch_calls* self, const char* name,
     }
     GpuAccess& access = Engine::instance().access();
     access.start(device);
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): whoever calls this lambda catches it.
     return new gpucrypt_keys{provider.loader, cipher,
                              access.gpus().load_keys(device, cipher.operation(true),
                                                      {keys, count * key_length}, key_length)};

@@ -272,6 +272,7 @@ Circuit make_tower_circuit(bool inverse, Random& random) {
   add_products(circuit, a, inverse_forms, products);
   add_products(circuit, b, inverse_forms, products);
   std::vector<Truth> outputs;
+  outputs.reserve(kBits);
   for (int bit = 0; bit < kBits; ++bit) {
     outputs.push_back(Truth::of([&](uint8_t input) { return tower.output[input] >> bit; }));
   }

@@ -50,8 +50,8 @@ Reachable allocation_at(const void* address, CUcontext context);
 
 // Runs the work later, on the stream's own thread, unless its device is lost by then. If the stream
 // is being captured, it runs at each launch of the graph instead.
-void enqueue(CUstream stream, std::function<void()> work);
-void drain(CUstream stream);
+void enqueue(CUstream handle, std::function<void()> work);
+void drain(CUstream handle);
 // Waits for the work now queued on all of a context's streams.
 void drain_context(CUcontext context);
 

@@ -6,6 +6,7 @@
 namespace gpucrypt::cli::bench {
 namespace {
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `name`.
 #define FUNCTION(name) decltype(::name)* name = library.find<decltype(::name)>(#name)
 
 // These have the same types in OpenSSL 3 and 4.
