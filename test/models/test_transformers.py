@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import weakref
 
 import pytest
 from models.helpers import KEY, MIB, decrypt, encrypt_folder, flip_bit, needs, raw
@@ -153,6 +154,22 @@ def test_a_pass_reads_no_more_than_its_limit(load, save, device, passes, monkeyp
     assert max(map(len, passes)) > 1
     assert all(len(sizes) == 1 or sum(sizes.values()) <= MIB // 2 for sizes in passes)
     assert sum(sum(sizes.values()) for sizes in passes) == 4 * model.num_parameters()
+
+
+def test_no_weight_outlives_its_pass_in_the_wrong_dtype(load, save, device, monkeypatch):
+    earlier, read = [], safe_open._read_tensors
+
+    def watch(file, names):
+        assert all(tensor() is None for tensor in earlier)
+        tensors = read(file, names)
+        earlier.extend(map(weakref.ref, tensors.values()))
+        return tensors
+
+    monkeypatch.setattr(safe_open, "_read_tensors", watch)
+    monkeypatch.setattr(_read_ahead, "_CONVERTED_BYTES_IN_A_PASS", MIB // 2)
+    save(random_model("experts"))
+    load(device_map=device, dtype="bfloat16")
+    assert earlier
 
 
 def test_weights_are_read_singly_when_transformers_asks_for_that(load, save, passes, monkeypatch):

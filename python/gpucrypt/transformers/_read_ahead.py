@@ -13,7 +13,7 @@ from gpucrypt.safetensors import safe_open
 from gpucrypt.safetensors._frameworks import Tensor
 
 _BYTES_IN_A_PASS = 1 << 30
-# A weight that changes its dtype takes extra memory while it waits, so fewer of those are read.
+# A weight that changes its dtype takes extra memory until its pass ends, so fewer are read.
 _CONVERTED_BYTES_IN_A_PASS = 64 << 20
 
 
@@ -23,6 +23,7 @@ class ReadAhead:
     def __init__(self, file: safe_open) -> None:
         self._file = file
         self._unread: dict[str, float] = {}  # in the order wanted, each with its share of a pass
+        self._dtypes: dict[str, Any] = {}
         self._read: dict[str, Tensor] = {}
 
     def promise(self, name: str, dtype: Any) -> Callable[[], Tensor]:
@@ -30,12 +31,15 @@ class ReadAhead:
         is_converted = dtype not in (None, self._file._framework.dtype(entry.dtype))
         limit = _CONVERTED_BYTES_IN_A_PASS if is_converted else _BYTES_IN_A_PASS
         self._unread[name] = entry.size / limit
-        return functools.partial(self._take, name, dtype)
+        self._dtypes[name] = dtype
+        return functools.partial(self._take, name)
 
-    def _take(self, name: str, dtype: Any) -> Tensor:
+    def _take(self, name: str) -> Tensor:
         if name not in self._read:
-            self._read |= self._file._read_tensors(self._next_pass(name))
-        return self._read.pop(name).to(dtype=dtype)
+            # Converted at once, because a layer's experts are taken out of order and may wait long.
+            for each, tensor in self._file._read_tensors(self._next_pass(name)).items():
+                self._read[each] = tensor.to(dtype=self._dtypes[each])
+        return self._read.pop(name)
 
     def _next_pass(self, first: str) -> list[str]:
         names, used = [first], self._unread.pop(first, 0)
