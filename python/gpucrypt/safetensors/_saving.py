@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 _LARGEST_BATCH = 32  # MiB
+# What doesn't fill a batch waits on the first GPU, and from another may get there through the host.
+_LARGEST_BATCH_FROM_SEVERAL_GPUS = 2
 _DTYPE_BY_NAME = {dtype.name: code for code, dtype in DTYPES.items()}
 
 
@@ -41,10 +43,11 @@ def save_file(
     header, order = make_header(
         [_describe(name, tensor, packed.get(name)) for name, tensor in tensors.items()], metadata
     )
-    gpus = (tensor.get_device() for tensor in tensors.values() if getattr(tensor, "is_cuda", False))
-    device = next(gpus, None)
+    gpus = [tensor.get_device() for tensor in tensors.values() if getattr(tensor, "is_cuda", False)]
+    device = gpus[0] if gpus else None
     size = len(header) + sum(tensor.nbytes for tensor in tensors.values())
-    batch = min((size >> 20) + 1, _LARGEST_BATCH)
+    largest = _LARGEST_BATCH_FROM_SEVERAL_GPUS if len(set(gpus)) > 1 else _LARGEST_BATCH
+    batch = min((size >> 20) + 1, largest)
     with EncryptedWriter(
         path, key, associated_data, device=device, batch=batch, provider=provider
     ) as writer:
