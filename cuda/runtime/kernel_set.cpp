@@ -90,10 +90,11 @@ void KernelSet::launch(const kernels::ShortBatch& work, CUstream stream) const {
   enqueue(Kernel::short_batch_clmad, grid_for(Kernel::short_batch_clmad, shares), work, stream);
 }
 
-// Both a block's share and the average piece must be long.
+// Both a block's share and the average piece must be long, and the host must know that they are.
 bool KernelSet::gains_by_mixing(const kernels::Launch& launch) const {
   const uint32_t blocks = functions_[size_t(Kernel::aes_mixed_ecb_encrypt)].resident_blocks;
-  return launch.rows / kFewestMixedRows >= std::max(blocks, launch.piece_count);
+  return launch.totals == nullptr &&
+         launch.rows / kFewestMixedRows >= std::max(blocks, launch.piece_count);
 }
 
 // Small groups spend least on each message. Larger ones fill the GPU with fewer messages, and wait
