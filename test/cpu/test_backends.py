@@ -2,12 +2,12 @@
 
 import functools
 import shutil
-from pathlib import Path
 
 import pytest
 
 from robustness.running import not_sanitized
 from support import paths, process
+from support.machine import cpu_flags
 
 PROGRAM = paths.BUILD / "check_backends"
 VALGRIND = ["valgrind", "--quiet", "--error-exitcode=3"]
@@ -29,8 +29,7 @@ needs_valgrind = pytest.mark.skipif(not shutil.which("valgrind"), reason="needs 
 
 @functools.cache
 def cpu_runs(name):
-    flags = Path("/proc/cpuinfo").read_text().split()
-    return set(IMPLEMENTATIONS[name][2].split()) <= set(flags)
+    return set(IMPLEMENTATIONS[name][2].split()) <= cpu_flags()
 
 
 def attempt(what, name, runner=()):

@@ -30,13 +30,13 @@ def has_real_gpu() -> bool:
 def cpu_widths() -> tuple[str, ...]:
     """The released values of `cpu_width` that this CPU runs, widest first."""
     needs = {"avx512": "avx512f", "avx2": "avx2"}
-    return (*(width for width, flag in needs.items() if flag in _cpu_flags()), "portable")
+    return (*(width for width, flag in needs.items() if flag in cpu_flags()), "portable")
 
 
 @functools.cache
 def aes_by_width() -> dict[str, str]:
     """For each value of `cpu_width` that this CPU runs, the code that must then run AES."""
-    flags = _cpu_flags()
+    flags = cpu_flags()
     code = dict.fromkeys(cpu_widths(), "stock")
     if {"vaes", "vpclmulqdq", "avx2"} <= flags:
         code["avx2"] = "vaes256"
@@ -47,5 +47,7 @@ def aes_by_width() -> dict[str, str]:
     return code
 
 
-def _cpu_flags() -> set[str]:
-    return set(Path("/proc/cpuinfo").read_text().split())
+def cpu_flags() -> set[str]:
+    """Those of x86. Under qemu-user, /proc/cpuinfo is that of the real CPU."""
+    on_x86 = os.uname().machine == "x86_64"
+    return set(Path("/proc/cpuinfo").read_text().split()) if on_x86 else set()
