@@ -30,7 +30,7 @@ class Stream:
     def __enter__(self):
         self.call("cuInit", 0)
         if self.own_context:
-            self.call("cuCtxCreate_v4", ctypes.byref(self.context), None, 0, 0)
+            self.call("cuCtxCreate_v2", ctypes.byref(self.context), 0, 0)
         else:
             self.call("cuDevicePrimaryCtxRetain", ctypes.byref(self.context), 0)
             self.call("cuCtxPushCurrent_v2", self.context)

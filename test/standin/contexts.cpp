@@ -56,8 +56,7 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned* flags, int* active) 
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxCreate(CUcontext* pctx, CUctxCreateParams* /*ctxCreateParams*/, unsigned /*flags*/,
-                     CUdevice dev) {
+extern "C" CUresult cuCtxCreate_v2(CUcontext* pctx, unsigned /*flags*/, CUdevice dev) {
   STANDIN_ENTER(enter)
   *pctx = new CUctx_st{dev, ++standin::last_id};
   return cuCtxPushCurrent(*pctx);

@@ -25,7 +25,7 @@ inline void enter_chosen_context() {
   }
   CUcontext context = nullptr;
   CUDA(cuInit, 0);
-  CUDA(cuCtxCreate, &context, nullptr, 0, 0);
+  CUDA(cuCtxCreate_v2, &context, 0, 0);
 }
 
 inline void copy_and_wait(void* to, const void* from, size_t size) {

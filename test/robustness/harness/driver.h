@@ -9,6 +9,9 @@
 #include "test/robustness/harness/scenario.h"
 #include "test/standin/standin.h"
 
+// Every driver has this form, while the one that cuda.h names differs between CUDA 12 and 13.
+extern "C" CUresult cuCtxCreate_v2(CUcontext* pctx, unsigned flags, CUdevice dev);
+
 namespace robustness {
 
 inline void* driver_symbol(const char* name) {

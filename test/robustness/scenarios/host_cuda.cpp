@@ -64,7 +64,7 @@ SCENARIO(host_state) {
   if (kind == "own") {
     int devices = 0;
     CUDA(cuDeviceGetCount, &devices);
-    CUDA(cuCtxCreate, &context, nullptr, 0, devices - 1);
+    CUDA(cuCtxCreate_v2, &context, 0, devices - 1);
   }
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
   CUDA(cuThreadExchangeStreamCaptureMode, &mode);
