@@ -1,21 +1,33 @@
 #include "provider/module/loader.h"
 
-#include <dlfcn.h>
+#include <link.h>
 #include <openssl/crypto.h>
 #include <openssl/params.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdarg>
 #include <new>
+#include <span>
 #include <stdexcept>
 
 namespace gpucrypt {
 namespace {
 
-// The loaded object that holds an address, or null.
-const void* object_of(const void* address) {
-  Dl_info info{};
-  return dladdr(address, &info) != 0 ? info.dli_fbase : nullptr;
+bool holds(const dl_phdr_info& object, const void* address) {
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - object.dlpi_addr;
+  return std::ranges::any_of(std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const auto& part) {
+    return part.p_type == PT_LOAD && offset - part.p_vaddr < part.p_memsz;
+  });
+}
+
+// Not dladdr(), whose search of libcrypto's symbols would be most of our start-up time.
+bool in_one_object(std::array<const void*, 2> addresses) {
+  const auto holds_both = [](dl_phdr_info* object, size_t /*size*/, void* data) {
+    const auto& [first, second] = *static_cast<std::array<const void*, 2>*>(data);
+    return int{holds(*object, first) && holds(*object, second)};
+  };
+  return dl_iterate_phdr(holds_both, &addresses) != 0;
 }
 
 }  // namespace
@@ -43,8 +55,7 @@ Loader::Loader(const OSSL_CORE_HANDLE* handle, const OSSL_DISPATCH* upcalls) : h
     }
   }
   // The table of upcalls lies in the host's copy, and the version text in ours.
-  const void* hosts = object_of(upcalls);
-  shares_libcrypto_ = hosts != nullptr && hosts == object_of(OpenSSL_version(OPENSSL_VERSION));
+  shares_libcrypto_ = in_one_object({upcalls, OpenSSL_version(OPENSSL_VERSION)});
 }
 
 const char* Loader::config(const char* key) const {
