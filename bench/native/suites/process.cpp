@@ -43,7 +43,9 @@ class Encryption {
     command_ = {{"openssl", "enc", std::string("-") + job.work.cipher->name, "-nopad", "-K", key},
                 {{"OPENSSL_CONF", "/dev/null"}}};
     if (module != nullptr) {
-      command_.words.insert(command_.words.end(), {"-provider", module->path()});
+      // gpucrypt loads the default provider itself, but an older baseline would save that time.
+      command_.words.insert(command_.words.end(),
+                            {"-provider", module->path(), "-provider", "default"});
       for (const auto& [option, value] : options) {
         command_.variables[option_variable(option)] = value;
       }
