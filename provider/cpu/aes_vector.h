@@ -148,18 +148,15 @@ class VectorAes {
       // Keeps round keys from being held across steps, for which there aren't enough registers.
       asm volatile("" ::: "memory");
       Vector vectors[Count];
-      Vector counters = S::add32(S::repeat(counter_), S::indices());
       const Vector first_key = S::repeat(keys_.first());
-      GPUCRYPT_UNROLL
-      for (size_t i = 0; i < Count; ++i) {
-        if constexpr (Row::kCounts) {
-          vectors[i] = reverse_bytes<S>(counters) ^ first_key;
-          counters = S::add32(counters, S::repeat(__m128i{Blocks, 0}));
-        } else {
+      if constexpr (Row::kCounts) {
+        count<Blocks>(vectors, first_key);
+      } else {
+        GPUCRYPT_UNROLL
+        for (size_t i = 0; i < Count; ++i) {
           vectors[i] = (Row::kStream ? previous_input<S>(i) : input<S>(i)) ^ first_key;
         }
       }
-      counter_ = One::add32(counter_, __m128i{Blocks * Count, 0});
       keys_.run_middle_rounds<S, Row::kForward>(vectors, meanwhile);
       asm volatile("" ::: "memory");
       const Vector last_key = S::repeat(keys_.last());
@@ -207,6 +204,31 @@ class VectorAes {
     }
 
    private:
+    // Gives the next counters, each XORed with `key`.
+    template <size_t Blocks, class Vector, size_t Count>
+    GPUCRYPT_INLINE void count(Vector (&vectors)[Count], Vector key) {
+      using S = Simd<Blocks>;
+      Vector counters = S::add32(S::repeat(counter_), S::indices());
+      // While the last byte doesn't carry, it can count where it lies, which saves the shuffles.
+      // GCM can't ask: its counter is a secret if it was hashed from the IV.
+      if (Row::kCounts128 && Count == kGroup && uint8_t(counter_[0]) + Blocks * Count <= 256)
+          [[likely]] {
+        counters = reverse_bytes<S>(counters);
+        GPUCRYPT_UNROLL
+        for (Vector& vector : vectors) {
+          vector = counters ^ key;
+          counters = S::add32(counters, S::repeat(__m128i{0, Blocks << 56}));
+        }
+      } else {
+        GPUCRYPT_UNROLL
+        for (Vector& vector : vectors) {
+          vector = reverse_bytes<S>(counters) ^ key;
+          counters = S::add32(counters, S::repeat(__m128i{Blocks, 0}));
+        }
+      }
+      counter_ = One::add32(counter_, __m128i{Blocks * Count, 0});
+    }
+
     template <class S>
     GPUCRYPT_INLINE auto input(size_t i) const {
       return S::load(in_ + i * sizeof(typename S::Vector));
