@@ -70,25 +70,26 @@ def compare_speed(session: Session, work: str, size: int) -> None:
     )
 
 
-def compare_des3(session: Session) -> None:
+def compare_des3(session: Session, direction: str) -> None:
+    title = f"openssl enc {direction} -des3"
     size, counters = session.size(8 * MIB), Counters(session.folder)
     source = data.write_file(session.folder / "input", size)
     ours, stocks = session.folder / "ours", session.folder / "stock"
-    command: Command = [paths.OPENSSL, *enc_words("des3 -e"), "-in", source, "-out"]
+    command: Command = [paths.OPENSSL, *enc_words(f"des3 {direction}"), "-in", source, "-out"]
 
     def finish() -> float:
         if ours.read_bytes() != stocks.read_bytes():
-            raise WrongOutput("openssl enc -des3")
+            raise WrongOutput(title)
         return counters.gpu_share()
 
     preferring: Command = [*command, ours, *PREFER_US]
     session.compare(
-        f"openssl enc -des3, {size_text(size)}",
+        f"{title}, {size_text(size)}",
         {
             "gpucrypt": commands.sampler(preferring, ours, size, counters.environment),
             "stock": commands.sampler([*command, stocks], stocks, size, STOCK),
         },
-        targets={"stock": 1.5},
+        targets={"stock": 1.5} if direction == "-e" else None,
         finish=finish,
     )
 
@@ -97,4 +98,5 @@ def measure(session: Session) -> None:
     for work in WORK:
         for size in TARGETS:
             compare_speed(session, work, size)
-    compare_des3(session)
+    for direction in ("-e", "-d"):
+        compare_des3(session, direction)
