@@ -27,9 +27,9 @@ def test_wrong_output_of_a_whole_process_is_caught(saboteur):
 
 @pytest.mark.standin
 def test_a_lost_device_fails_only_the_gpus_figures():
-    # However slow the machine, each size takes at least three launches.
-    words = (*ECB, "--size", ",".join(str(16 * blocks) for blocks in range(1, 41)))
-    results = report(*words, device="standin", env={"STANDIN_LOSE_AT_LAUNCH": "100"}, status=1)
+    # The self-test takes about 100 launches. However slow the machine, each size takes three more.
+    words = (*ECB, "--size", ",".join(str(16 * blocks) for blocks in range(1, 121)))
+    results = report(*words, device="standin", env={"STANDIN_LOSE_AT_LAUNCH": "300"}, status=1)
     last = figures(results["suites"][0]["rows"][-1])
     assert [name for name, figure in last.items() if "error" in figure] == ["gpu"]
     assert last["auto"]["checked"]
