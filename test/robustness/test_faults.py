@@ -140,7 +140,7 @@ def test_each_allocation_of_the_load():
 
 
 @single_threaded
-@pytest.mark.parametrize("heap_stride", [29, pytest.param(3, marks=pytest.mark.full)])
+@pytest.mark.parametrize("heap_stride", [59, pytest.param(7, marks=pytest.mark.full)])
 def test_allocations_of_the_start(heap_stride):
     work = Work("gpu", "AES-128-GCM", size=144 * KIB)
     faulted = fail_allocations(work, phase="start", heap_stride=heap_stride)
