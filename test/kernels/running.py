@@ -3,10 +3,10 @@
 import ctypes
 import itertools
 import json
-import random
 import sys
 
 from support import evp, paths, process
+from support.ciphers import pattern
 from support.libcrypto import OpenSSLError
 
 SIZE = 20_000
@@ -22,7 +22,7 @@ def kernel_names():
 def update(cipher, encrypt, source_kind, target_kind, size, options):
     """Gives {"kernels": their names}, or {"error": the message}."""
     launches_of = ctypes.CDLL(str(paths.STANDIN)).standin_launches_of
-    key, data = bytes(range(32)), random.Random(1).randbytes(size)
+    key, data = bytes(range(32)), pattern(size)
     iv = None if "ECB" in cipher else bytes(12 if "GCM" in cipher else 16)
     gpu = evp.load(backend="gpu", **options)
     try:
