@@ -83,6 +83,7 @@ struct Work {
   Side input;
   Side output;
   bool in_place = false;  // true if any piece is
+  bool wants_results = true;  // if not, they stay on the device, which saves a transfer
   uint64_t owner = kSeveralOwners;
   // If set, each piece is a whole message, and may be empty. The GPU then starts from its IV,
   // hashes its AAD, makes or checks its tag, and zeroes its output if the tag is wrong.
@@ -96,7 +97,7 @@ struct Piece {
   const uint8_t* in;
   uint8_t* out;
   Block iv;
-  Block result;  // set by Slot::finish(): see Operation::has_result()
+  Block result;  // set by Slot::finish(), if wanted: see Operation::has_result()
   const ExpandedKey* key;
   const uint8_t* raw_key;  // see Work::raw_key_size
   size_t message;          // its index in the job

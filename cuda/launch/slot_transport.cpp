@@ -80,7 +80,7 @@ void SlotTransport::fetch_output() {
     note_use(table_.staging().end(), 0);
     stream_.copy(pinned_.data() + table_.staging().offset, output, table_.output().size);
   }
-  if (const Extent results = table_.results(); results.size != 0) {
+  if (const Extent results = table_.wanted_results(); results.size != 0) {
     stream_.copy(pinned_.data() + results.offset, device_.data() + results.offset, results.size);
   }
 }

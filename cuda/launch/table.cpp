@@ -201,11 +201,11 @@ KernelCalls LaunchTable::write(uint8_t* pinned, uint8_t* device) {
 void LaunchTable::read_results(const uint8_t* pinned) const {
   if (work_.envelopes != nullptr) {
     batch_.read_results(pinned);
-    return;
-  }
-  const auto* result = reinterpret_cast<const Block*>(pinned + results_.offset);
-  for (Piece& piece : pieces_) {
-    piece.result = results_.size != 0 ? *result++ : Block{};
+  } else if (wanted_results().size != 0) {
+    const auto* result = reinterpret_cast<const Block*>(pinned + results_.offset);
+    for (Piece& piece : pieces_) {
+      piece.result = *result++;
+    }
   }
 }
 

@@ -66,7 +66,7 @@ class LaunchTable {
   bool has_one_key() const { return key_count_ == 1; }
   size_t data_bytes() const { return data_bytes_; }
 
-  Extent results() const { return results_; }
+  Extent wanted_results() const { return work_.wants_results ? results_ : Extent{}; }
   Extent staging() const { return staging_; }  // also where the input lies on the device
   Extent output() const { return output_; }
   size_t device_end() const { return workspace_.end(); }

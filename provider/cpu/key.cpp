@@ -31,7 +31,7 @@ void Key::set(const uint8_t* bytes, bool encrypt) {
   }
   backend_ = &next;
   try {
-    (is_set_ ? next.replace_key : next.set_key)(schedule_, operation_, bytes_.data(), size);
+    (is_set_ ? next.replace_key : next.set_key)(*schedule_, operation_, bytes_.data(), size);
   } catch (...) {
     clear();
     throw;
@@ -41,7 +41,7 @@ void Key::set(const uint8_t* bytes, bool encrypt) {
 
 void Key::clear() noexcept {
   if (is_set_) {
-    backend_->clear_key(schedule_);
+    backend_->clear_key(*schedule_);
     is_set_ = false;
   }
 }

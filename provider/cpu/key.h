@@ -28,7 +28,7 @@ struct Cipher {
 
 class Key {
  public:
-  // NOLINTNEXTLINE(*-member-init): only a key that is set has bytes and a schedule.
+  // NOLINTNEXTLINE(*-member-init): only a key that is set has bytes.
   explicit Key(const Cipher& cipher, bool encrypt = true)
       : cipher_(cipher),
         backend_(&cipher.backends[size_t{encrypt}]),
@@ -47,13 +47,13 @@ class Key {
 
   // The back end's functions. The key must be set.
   void crypt(State& state, const uint8_t* in, uint8_t* out, size_t size) {
-    backend_->crypt(schedule_, state, in, out, size);
+    backend_->crypt(*schedule_, state, in, out, size);
   }
-  void encrypt_block(const Block& in, Block& out) { backend_->encrypt_block(schedule_, in, out); }
-  void hash(Block& hash, Bytes data) { backend_->hash(schedule_, hash, data.data(), data.size()); }
+  void encrypt_block(const Block& in, Block& out) { backend_->encrypt_block(*schedule_, in, out); }
+  void hash(Block& hash, Bytes data) { backend_->hash(*schedule_, hash, data.data(), data.size()); }
 
   // For GCM: null unless the back end is stock.
-  StockGcm* stock_gcm() { return cipher_.is_stock ? &stock_gcm_in(schedule_) : nullptr; }
+  StockGcm* stock_gcm() { return cipher_.is_stock ? &stock_gcm_in(*schedule_) : nullptr; }
   const StockGcm* stock_gcm() const { return const_cast<Key*>(this)->stock_gcm(); }
 
   // The form that kernels read. The second keeps it until the key changes.
@@ -65,11 +65,13 @@ class Key {
 
   const Cipher& cipher_;
   const Backend* backend_;
+  // An allocation of its own, so that both it and a context are within the 1,032 bytes up to which
+  // glibc's malloc() takes no lock.
+  const std::unique_ptr<Schedule> schedule_ = std::make_unique_for_overwrite<Schedule>();
   Operation operation_;
   bool is_set_ = false;
   Wiped<std::array<uint8_t, kLongestKey>> bytes_;
   std::unique_ptr<Wiped<ExpandedKey>> expanded_;
-  Schedule schedule_;
 };
 
 }  // namespace gpucrypt::cpu

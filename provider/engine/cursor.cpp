@@ -9,12 +9,10 @@ namespace {
 // A whole number of bitsliced passes on every CPU, and of rows in every kernel.
 constexpr size_t kCutUnit = 8192;
 
-}  // namespace
-
-gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) {
+// Fills in a piece where it lies. Lists have so many that a call and a copy for each would show.
+[[gnu::always_inline]] inline void describe(gpu::Piece& piece, const Job& job, size_t index,
+                                            const Message& message, size_t offset, size_t size) {
   const Operation operation = job.operation();
-  const Message message = job.messages[index];
-  gpu::Piece piece{};
   piece.in = message.in + offset;
   piece.out = message.out + offset;
   piece.key = job.keys.expanded(message.key);
@@ -22,7 +20,7 @@ gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) 
   piece.message = index;
   piece.size = uint32_t(size);
   if (operation.has_iv() && !job.has_tags) {
-    piece.iv = to_block(message.iv.first(operation.block_size()));
+    copy_short(message.iv.first(operation.block_size()), bytes_of(piece.iv).data());
   }
   if (operation.uses_counter()) {
     if (offset != 0) {
@@ -30,6 +28,13 @@ gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) 
     }
     piece.blocks_after = uint32_t((message.size - offset - size + 15) / sizeof(Block));
   }
+}
+
+}  // namespace
+
+gpu::Piece make_piece(const Job& job, size_t index, size_t offset, size_t size) {
+  gpu::Piece piece{};
+  describe(piece, job, index, job.messages[index], offset, size);
   return piece;
 }
 
@@ -102,11 +107,11 @@ size_t Cursor::claim_whole(std::unique_lock<std::mutex>& lock, size_t count, Pie
   lock.unlock();
   size_t bytes = 0;
   for (size_t index = first; index < first + count; ++index) {
-    const size_t size = job_.messages[index].size;
-    if (size != 0 || job_.has_tags) {
-      pieces.push_back(make_piece(job_, index, 0, size));
+    const Message message = job_.messages[index];
+    if (message.size != 0 || job_.has_tags) {
+      describe(pieces.emplace_back(), job_, index, message, 0, message.size);
     }
-    bytes += size;
+    bytes += message.size;
   }
   bytes_left_.fetch_sub(bytes, std::memory_order_relaxed);
   return bytes;

@@ -237,7 +237,8 @@ void RoutedJob::run_batched(const Job& job) {
   std::ranges::fill(job.results, piece.result);
 }
 
-void RoutedJob::run_shared(const Job& job, const Route& route) {
+void RoutedJob::run_shared(const Job& job, Route route) {
+  route.memory.work.wants_results = job.has_tags || !job.results.empty();
   const Shares shares = SharedJob(job, route, workers_, access_).run();
   shares_.cpu_bytes += shares.cpu_bytes;
   shares_.gpu_bytes += shares.gpu_bytes;

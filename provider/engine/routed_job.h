@@ -27,7 +27,7 @@ class RoutedJob {
   void run_chains_in_rounds(const Job& job, size_t round_size);
   void run_batched(const Job& job);
   void run_shared(const Job& job) { run_shared(job, route_); }
-  void run_shared(const Job& job, const Route& route);
+  void run_shared(const Job& job, Route route);
   void prepare_keys(const Job& job, Route& route);
 
   Route route_;

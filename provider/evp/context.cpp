@@ -28,17 +28,17 @@ size_t memory_value(bool on_device) {
 
 Context::Context(const OfferedCipher& offered)
     : offered_(offered),
+      key_(offered.cipher),
       counter_(offered.cipher.is_stock),
-      checks_pointers_(offered.provider.options.backend == Backend::gpu),
-      key_(offered.cipher) {}
+      checks_pointers_(offered.provider.options.backend == Backend::gpu) {}
 
 Context::Context(const Context& other)
     : offered_(other.offered_),
       placement_(other.placement_),
+      key_(other.key_),
       counter_(other.counter_),
       checks_pointers_(other.checks_pointers_),
-      obstacle_(other.obstacle_),
-      key_(other.key_) {
+      obstacle_(other.obstacle_) {
   set_thresholds();
 }
 

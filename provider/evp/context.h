@@ -107,6 +107,7 @@ class Context {
 
   const OfferedCipher& offered_;
   Placement placement_;
+  cpu::Key key_;
 
  private:
   static bool has_own_params(const OSSL_PARAM* params) {
@@ -133,9 +134,6 @@ class Context {
   bool checks_pointers_;
   const char* obstacle_ = nullptr;
   SlotOwner slot_owner_;
-
- protected:
-  cpu::Key key_;  // last, so that its schedule doesn't come between the fields above
 };
 
 }  // namespace gpucrypt

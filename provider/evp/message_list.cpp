@@ -62,44 +62,58 @@ Bytes read_keys(const List& keyed, size_t key_size, const Options& options,
   return copy;
 }
 
-const char* find_fault(const Message& message, const JobKeys& keys) {
-  const Operation operation = keys.operation();
-  if (message.size != 0 && (message.in == nullptr || message.out == nullptr)) {
-    return "has no input or no output";
-  }
-  if (message.size >= Survey::kTooManyBytes) {
-    return "is longer than any memory";
-  }
-  if (operation.has_iv() && message.iv.data() == nullptr) {
-    return "has no IV";
-  }
-  if (!operation.is_stream() && (message.size & (operation.block_size() - 1)) != 0) {
-    return "is not a whole number of blocks";
-  }
-  if (operation.is_authenticated()) {
-    if (message.size > cpu::kGcmMaxDataBytes) {
+// What a job asks of each of its messages, worked out once for the whole list.
+class Demands {
+ public:
+  explicit Demands(const JobKeys& keys)
+      : key_count_(keys.count()),
+        size_mask_(keys.operation().is_stream() ? 0 : keys.operation().block_size() - 1),
+        has_iv_(keys.operation().has_iv()),
+        has_tag_(keys.operation().is_authenticated()) {}
+
+  const char* find_fault(const Message& message) const {
+    if (message.size != 0 && (message.in == nullptr || message.out == nullptr)) {
+      return "has no input or no output";
+    }
+    if (message.size >= Survey::kTooManyBytes) {
+      return "is longer than any memory";
+    }
+    if (has_iv_ && message.iv.data() == nullptr) {
+      return "has no IV";
+    }
+    if ((message.size & size_mask_) != 0) {
+      return "is not a whole number of blocks";
+    }
+    if (has_tag_ && message.size > cpu::kGcmMaxDataBytes) {
       return "is longer than GCM's limit of 64 GiB - 32 bytes";
     }
-    if (message.tag.data() == nullptr || (message.aad.data() == nullptr && !message.aad.empty())) {
+    if (has_tag_ && (message.tag.data() == nullptr ||
+                     (message.aad.data() == nullptr && !message.aad.empty()))) {
       return "has no tag, or an AAD length but no AAD";
     }
+    if (message.key >= key_count_) {
+      return "names a key that the list doesn't have";
+    }
+    if (overlap_partly(message.in, message.out, message.size)) {
+      return "has an output that partly overlaps its input";
+    }
+    return nullptr;
   }
-  if (message.key >= keys.count()) {
-    return "names a key that the list doesn't have";
-  }
-  if (overlap_partly(message.in, message.out, message.size)) {
-    return "has an output that partly overlaps its input";
-  }
-  return nullptr;
-}
+
+ private:
+  size_t key_count_;
+  size_t size_mask_;
+  bool has_iv_;
+  bool has_tag_;
+};
 
 [[noreturn]] void refuse_first_fault(const Job& job) {
-  size_t index = 0;
-  while (find_fault(job.messages[index], job.keys) == nullptr) {
-    ++index;
+  const Demands demands(job.keys);
+  for (size_t index = 0;; ++index) {
+    if (const char* fault = demands.find_fault(job.messages[index])) {
+      throw std::invalid_argument("message " + std::to_string(index) + " " + fault);
+    }
   }
-  throw std::invalid_argument("message " + std::to_string(index) + " " +
-                              find_fault(job.messages[index], job.keys));
 }
 
 // It also sets the statuses that the messages will have unless something fails, since a long list
@@ -109,10 +123,11 @@ Survey check_and_survey(const Job& job) {
   std::mutex mutex;
   Survey whole;
   const auto survey_range = [&](size_t begin, size_t end) {
+    const Demands demands(job.keys);
     Survey part;
     for (size_t index = begin; index < end; ++index) {
       const Message message = job.messages[index];
-      if (find_fault(message, job.keys) != nullptr) [[unlikely]] {
+      if (demands.find_fault(message) != nullptr) [[unlikely]] {
         refuse_first_fault(job);
       }
       *message.status = status;
