@@ -7,6 +7,10 @@
 #include "ciphers/des.h"
 #include "provider/cpu/wiping.h"
 
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
 namespace gpucrypt::cpu {
 
 // `Word` is a vector of uint64_t. A batch is 64 of them: 4 KiB under AVX-512. This object belongs
@@ -18,13 +22,8 @@ class SlicedDes {
   GPUCRYPT_WIPES_REGISTERS("used")
   SlicedDes(const uint32_t* key, bool forward, int passes) : passes_(passes) {
     const des::Recipes& recipes = des::kRecipes[forward ? 1 : 0];
-    const auto make_masks = [&](int first, int count) {
-      for (int i = first; i < first + count; ++i) {
-        schedule_.mask[i] = des::make_mask(recipes.mask[i], key, Circuits::kInverted);
-      }
-    };
-    make_masks(0, passes * des::kPassMasks);
-    make_masks(des::exit_masks(passes), 32);
+    make_masks(recipes, key, 0, passes * des::kPassMasks);
+    make_masks(recipes, key, des::exit_masks(passes), 32);
   }
 
   SlicedDes(const SlicedDes&) = delete;
@@ -62,6 +61,30 @@ class SlicedDes {
   template <class Unit>
   static GPUCRYPT_INLINE void store(void* to, Unit unit) {
     std::memcpy(to, &unit, sizeof(unit));
+  }
+
+  // Each thread of each job pays for this, so where it can it does des::make_mask() eight at a time.
+  GPUCRYPT_INLINE void make_masks(const des::Recipes& recipes, const uint32_t* key, int first,
+                                  int count) {
+#if defined(__AVX2__)
+    using Eight = uint32_t __attribute__((vector_size(32)));
+    const Eight words = {key[0], key[1], key[2], key[3], key[4], key[5]};
+    const auto from_key_bit = [&](Eight bit) __attribute__((always_inline)) {
+      return Eight(_mm256_permutevar8x32_epi32(__m256i(words), __m256i(bit / 32))) >> bit % 32;
+    };
+    for (int i = first; i < first + count; i += 8) {
+      const auto recipe = load<Eight>(&recipes.mask[i]);
+      // A shift by des::kNoOutput gives zero.
+      const auto inverted =
+          Eight(_mm256_srlv_epi32(__m256i(Eight{} + Circuits::kInverted), __m256i(recipe >> 16 & 0xFF)));
+      const Eight bit = from_key_bit(recipe & 0xFF) ^ from_key_bit(recipe >> 8 & 0xFF) ^ inverted;
+      store(&schedule_.mask[i], 0 - (bit & 1));
+    }
+#else
+    for (int i = first; i < first + count; ++i) {
+      schedule_.mask[i] = des::make_mask(recipes.mask[i], key, Circuits::kInverted);
+    }
+#endif
   }
 
   // Calls visit(unit, offset) for words or blocks that cover `size` bytes, from the last to the

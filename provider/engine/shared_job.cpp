@@ -70,8 +70,8 @@ class SharedJob::Participant {
       return std::min<size_t>(Engine::options().streams, kStagingDepth);
     }
     const bool any_device = route_.memory.device == gpu::kAnyDevice;
-    // A chain takes longer in its kernel than on the link.
-    const size_t depth = Engine::options().streams * (job_.operation().is_serial() ? 2 : 1);
+    // A chain takes several times as long in its kernel as on the link.
+    const size_t depth = Engine::options().streams * (job_.operation().is_serial() ? 3 : 1);
     return depth * (any_device ? std::max<size_t>(gpus().ready_count(), 1) : 1);
   }
 
@@ -113,9 +113,11 @@ class SharedJob::Participant {
     return !spare_.empty();
   }
 
-  // Where the link is slower than the copying, the time that a queue would wait goes to the cipher.
+  // The time that a queue would wait goes to the cipher: where the link is slower than the copying,
+  // and for chains, whose first and last kernels leave the link idle.
   bool should_work_while_waiting() {
-    if (route_.gpu == GpuUse::required || !route_.memory.needs_staging()) {
+    if (route_.gpu == GpuUse::required ||
+        !(route_.memory.needs_staging() || job_.operation().is_serial())) {
       return false;
     }
     bool done = true;
