@@ -87,8 +87,18 @@ class Memory:
         try:
             yield buffer
         finally:
-            if (len(idle) + 1) * size <= _IDLE_STAGING_BYTES:
-                idle.append(buffer)
+            self._keep(buffer, idle)
+
+    def _keep(self, buffer: memoryview, idle: list[memoryview]) -> None:
+        """Adds a buffer to its idle list if there is room, which other kinds of buffer give up."""
+        room = _IDLE_STAGING_BYTES - (len(idle) + 1) * len(buffer)
+        if room < 0:
+            return
+        for (size, _), others in self._idle.copy().items():
+            if others is not idle:
+                del others[max(room, 0) // size :]
+                room -= len(others) * size
+        idle.append(buffer)
 
     def _new_staging(self, size: int, pinned: bool, device: int | None) -> memoryview:
         if pinned:

@@ -4,6 +4,7 @@ import ctypes
 import io
 import itertools
 import random
+import weakref
 
 import pytest
 from python.helpers import (
@@ -92,6 +93,18 @@ def test_pinned_buffers_need_no_staging(gpu, stock):
     assert_same(bytes(view), stock.crypt("AES-256-CTR", KEY, bytes(16), data))
     assert after["gpu_bytes"] - before["gpu_bytes"] == len(data)
     assert after["staged_bytes"] == before["staged_bytes"]
+
+
+def test_idle_staging_buffers_share_one_limit(gpu, monkeypatch):
+    monkeypatch.setattr("gpucrypt._buffers._IDLE_STAGING_BYTES", 100 * KIB)
+    lent = {}
+    for size in (40, 50, 30, 101, 60):
+        with gpu._memory.staging(size * KIB, pinned=True) as buffer:
+            lent[size] = weakref.ref(buffer)
+        del buffer
+        assert sum(size for size, kept in lent.items() if kept() is not None) <= 100
+    with gpu._memory.staging(60 * KIB, pinned=True) as buffer:
+        assert buffer is lent[60]()
 
 
 def test_reads_a_file_into_device_memory(auto, cpu):
