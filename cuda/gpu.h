@@ -82,7 +82,7 @@ struct Work {
   Operation operation;
   Side input;
   Side output;
-  bool in_place = false;  // true if any piece is
+  bool in_place = false;      // true if any piece is
   bool wants_results = true;  // if not, they stay on the device, which saves a transfer
   uint64_t owner = kSeveralOwners;
   // If set, each piece is a whole message, and may be empty. The GPU then starts from its IV,

@@ -56,15 +56,18 @@ struct Conditions {
   bool aligned = false;  // every input and output is at a multiple of 8
   bool has_clmad = false;
   bool can_mix = false;
+
+  constexpr bool allow(const KernelInfo& kernel) const {
+    return kernel.traits && (kernel.traits->constant_time || !constant_time) &&
+           (aligned || !kernel.traits->needs_alignment) && (has_clmad || !kernel.needs_clmad) &&
+           (can_mix || !kernel.is_mixed());
+  }
 };
 
 // Throws, which at compile time is an error, if there is none.
 constexpr const KernelInfo& choose_kernel(Operation operation, Conditions conditions) {
   for (const KernelInfo& kernel : kKernels) {
-    if (kernel.serves(operation) && (kernel.traits->constant_time || !conditions.constant_time) &&
-        (conditions.aligned || !kernel.traits->needs_alignment) &&
-        (conditions.has_clmad || !kernel.needs_clmad) &&
-        (conditions.can_mix || !kernel.is_mixed())) {
+    if (kernel.serves(operation) && conditions.allow(kernel)) {
       return kernel;
     }
   }

@@ -289,9 +289,12 @@ void add_batches(Trial& trial, bool with_clmad) {
 
 std::string find_wrong_case(const KernelSet& kernels, const Stream& stream, const Buffer& memory) {
   Trial trial(memory.data());
+  const kernels::Conditions widest = {.constant_time = false,
+                                      .aligned = true,
+                                      .has_clmad = kernels.uses_clmad(),
+                                      .can_mix = kernels.can_mix()};
   for (const KernelInfo& kernel : kernels::kKernels) {
-    if ((kernels.uses_clmad() || !kernel.needs_clmad) &&
-        (kernels.can_mix() || !kernel.is_mixed())) {
+    if (widest.allow(kernel)) {
       add_ciphers(trial, kernel);
     }
   }
