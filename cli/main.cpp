@@ -26,20 +26,31 @@ struct Command {
   std::string_view name;
   std::string_view summary;
   int (*run)(std::span<char* const> args);
-  bool handles_plaintext = false;
+  void (*prepare)() = nullptr;  // runs before libcrypto starts
 };
 
+void prepare_for_plaintext() {
+  const rlimit no_core_dumps = {0, 0};
+  setrlimit(RLIMIT_CORE, &no_core_dumps);
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
+}
+
 constexpr auto kCommands = std::to_array<Command>({
-    {"keygen", "make a key for encrypt, or rotate one", keygen_command, true},
+    {"keygen", "make a key for encrypt, or rotate one", keygen_command, prepare_for_plaintext},
     {"encrypt", "encrypt a file, stream or folder, so that any change shows", encrypt_command,
-     true},
-    {"decrypt", "decrypt what encrypt wrote, or a range of it", decrypt_command, true},
-    {"verify", "check encrypted files, and say where any damage lies", verify_command, true},
-    {"enc", "encrypt or decrypt a file, with openssl enc's flags and format", enc_command, true},
-    {"rekey", "move files or folders from one cipher and key to another", rekey_command, true},
+     prepare_for_plaintext},
+    {"decrypt", "decrypt what encrypt wrote, or a range of it", decrypt_command,
+     prepare_for_plaintext},
+    {"verify", "check encrypted files, and say where any damage lies", verify_command,
+     prepare_for_plaintext},
+    {"enc", "encrypt or decrypt a file, with openssl enc's flags and format", enc_command,
+     prepare_for_plaintext},
+    {"rekey", "move files or folders from one cipher and key to another", rekey_command,
+     prepare_for_plaintext},
     {"info", "say what was found, and whether programs get gpucrypt's ciphers", info_command},
     {"run", "run one program with gpucrypt's ciphers preferred", run_command},
-    {"bench", "compare stock OpenSSL, CPU threads and the GPU on this machine", bench_command},
+    {"bench", "compare stock OpenSSL, CPU threads and the GPU on this machine", bench_command,
+     prepare_for_bench},
 });
 
 std::string help() {
@@ -63,12 +74,6 @@ void occupy_closed_standard_descriptors() {
   }
 }
 
-void prepare_for_plaintext() {
-  const rlimit no_core_dumps = {0, 0};
-  setrlimit(RLIMIT_CORE, &no_core_dumps);
-  (void)std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then an error like a full disk.
-}
-
 // Sets `help_topic` to the command whose --help would explain a mistake.
 int dispatch(std::span<char* const> args, std::string& help_topic) {
   if (args.empty()) {
@@ -90,9 +95,11 @@ int dispatch(std::span<char* const> args, std::string& help_topic) {
     throw UsageError("unknown command " + quote(name));
   }
   help_topic.append(" ").append(name);
-  if (command->handles_plaintext) {
-    prepare_for_plaintext();
+  if (command->prepare != nullptr) {
+    command->prepare();
   }
+  // The system's config could load a second copy of the module before Module has set its options.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   return command->run(args.subspan(1));
 }
 
@@ -101,8 +108,6 @@ int dispatch(std::span<char* const> args, std::string& help_topic) {
 
 int main(int argc, char** argv) {
   gpucrypt::cli::occupy_closed_standard_descriptors();
-  // The system's config could load a second copy of the module before Module has set its options.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
   std::string help_topic = "gpucrypt";
   try {
     return gpucrypt::cli::dispatch({argv + std::min(argc, 1), argv + argc}, help_topic);

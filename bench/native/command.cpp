@@ -1,7 +1,10 @@
 #include "bench/native/command.h"
 
+#include <openssl/crypto.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <iostream>
 #include <list>
 
@@ -57,6 +60,22 @@ Options (a LIST has commas between its items):
 
 The status is 1 if an output was wrong, a call failed or the timing test failed.
 )";
+
+CRYPTO_malloc_fn usual_malloc = nullptr;
+
+void set_malloc(CRYPTO_malloc_fn function) {
+  if (CRYPTO_set_mem_functions(function, nullptr, nullptr) != 1) {
+    throw Error("libcrypto refused to change its allocator");
+  }
+}
+
+// Threads that make contexts take turns at the count of references in their EVP_CIPHER. Which other
+// fields share that count's cache line is malloc()'s luck, and moves their speed by a third. So
+// libcrypto allocates with this until every contender has its ciphers.
+void* allocate_on_cache_line(std::size_t size, const char* /*file*/, int /*line*/) {
+  constexpr std::size_t kCacheLine = 64;
+  return std::aligned_alloc(kCacheLine, (size / kCacheLine + 1) * kCacheLine);
+}
 
 void print_help() {
   std::cout << "Usage: gpucrypt bench [SUITE...] [OPTION...]\n\n"
@@ -133,6 +152,7 @@ int run(const Settings& settings) {
   const bool piped = settings.json == "-" || settings.html == "-" || settings.svg == "-";
   Table table(piped ? std::cerr : std::cout);
   Resources resources(settings);
+  set_malloc(usual_malloc);
   if (!settings.sweep_point.empty()) {
     Section unused;
     Suite suite(resources, settings, table, unused);
@@ -161,6 +181,11 @@ int run(const Settings& settings) {
 
 }  // namespace
 }  // namespace bench
+
+void prepare_for_bench() {
+  CRYPTO_get_mem_functions(&bench::usual_malloc, nullptr, nullptr);
+  bench::set_malloc(bench::allocate_on_cache_line);
+}
 
 int bench_command(std::span<char* const> args) {
   const bench::Settings settings = bench::parse_settings(args);

@@ -4,6 +4,9 @@
 
 namespace gpucrypt::cli {
 
+// Must come before any use of libcrypto.
+void prepare_for_bench();
+
 // `gpucrypt bench`. `args` holds what follows the command's name. Returns the exit status.
 int bench_command(std::span<char* const> args);
 

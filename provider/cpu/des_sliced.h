@@ -63,7 +63,8 @@ class SlicedDes {
     std::memcpy(to, &unit, sizeof(unit));
   }
 
-  // Each thread of each job pays for this, so where it can it does des::make_mask() eight at a time.
+  // Each thread of each job pays for this, so where it can it does des::make_mask() eight at a
+  // time.
   GPUCRYPT_INLINE void make_masks(const des::Recipes& recipes, const uint32_t* key, int first,
                                   int count) {
 #if defined(__AVX2__)
@@ -75,8 +76,8 @@ class SlicedDes {
     for (int i = first; i < first + count; i += 8) {
       const auto recipe = load<Eight>(&recipes.mask[i]);
       // A shift by des::kNoOutput gives zero.
-      const auto inverted =
-          Eight(_mm256_srlv_epi32(__m256i(Eight{} + Circuits::kInverted), __m256i(recipe >> 16 & 0xFF)));
+      const auto inverted = Eight(
+          _mm256_srlv_epi32(__m256i(Eight{} + Circuits::kInverted), __m256i(recipe >> 16 & 0xFF)));
       const Eight bit = from_key_bit(recipe & 0xFF) ^ from_key_bit(recipe >> 8 & 0xFF) ^ inverted;
       store(&schedule_.mask[i], 0 - (bit & 1));
     }

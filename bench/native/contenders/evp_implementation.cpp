@@ -4,6 +4,7 @@
 #include <openssl/params.h>
 
 #include <array>
+#include <tuple>
 #include <utility>
 
 #include "bench/native/contenders/batch_caller.h"
@@ -214,6 +215,14 @@ class OneShotCaller final : public Caller {
 };
 
 }  // namespace
+
+// libcrypto makes a cipher at its first fetch, and keeps it.
+EvpImplementation::EvpImplementation(OSSL_LIB_CTX* context, Kind kind)
+    : context_(context), kind_(kind) {
+  for (const CipherSpec& cipher : kCiphers) {
+    std::ignore = offers({.cipher = &cipher});
+  }
+}
 
 Cipher EvpImplementation::fetch(const Workload& work) const {
   const char* properties =

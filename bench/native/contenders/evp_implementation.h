@@ -12,7 +12,7 @@ class EvpImplementation final : public Implementation {
  public:
   enum class Kind : std::uint8_t { kStock, kOurs };
 
-  EvpImplementation(OSSL_LIB_CTX* context, Kind kind) : context_(context), kind_(kind) {}
+  EvpImplementation(OSSL_LIB_CTX* context, Kind kind);
 
   [[nodiscard]] bool offers(const Workload& work) const override;
   [[nodiscard]] std::unique_ptr<Caller> start(Job& job) const override;
