@@ -28,6 +28,7 @@ class VectorAes {
     functions.hash = Row::kHashes ? hash : nullptr;
     if constexpr (Row::kSerial) {
       functions.crypt = crypt_serial<Row>;
+      functions.crypt_chains = crypt_chains<Row>;
     } else {
       functions.crypt = crypt_parallel<Row>;
     }
@@ -89,30 +90,49 @@ class VectorAes {
     One::store(&out, key_in(schedule).rounds.encrypt(One::load(&in)));
   }
 
-  // Serial modes. Only the rounds lie on the path from one block to the next, because all the XORs
-  // between two blocks are merged into the key of the last round.
   template <class Row>
   GPUCRYPT_WIPES_REGISTERS("used")
   static void crypt_serial(Schedule& schedule, State& state, const uint8_t* in, uint8_t* out,
                            size_t size) {
-    const AesRoundKeys& keys = key_in(schedule).rounds;
+    run_chains<Row, 1>(key_in(schedule).rounds, {{{&state.iv, in, out}}}, size);
+  }
+
+  template <class Row>
+  GPUCRYPT_WIPES_REGISTERS("used")
+  static void crypt_chains(Schedule& schedule, const Chains& chains, size_t size) {
+    run_chains<Row>(key_in(schedule).rounds, chains, size);
+  }
+
+  // Serial modes. Only the rounds lie on the path from one block to the next, because all the XORs
+  // between two blocks are merged into the key of the last round.
+  template <class Row, size_t Count>
+  static GPUCRYPT_INLINE void run_chains(const AesRoundKeys& keys,
+                                         const std::array<Chain, Count> chains, size_t size) {
     // What the rounds take is the previous output, XORed with this.
-    const auto whitening = [&](size_t at) {
-      return Row::kStream ? keys.first() : keys.first() ^ One::load(in + at);
+    const auto whitening = [&](const uint8_t* in) {
+      return Row::kStream ? keys.first() : keys.first() ^ One::load(in);
     };
-    __m128i next_whitening = whitening(0);
-    settle(next_whitening);
-    __m128i block = One::load(&state.iv) ^ next_whitening;
-    for (size_t at = 0;; at += kAesBlockBytes) {
-      block = keys.encrypt_middle(block);
-      const __m128i last_key = Row::kStream ? keys.last() ^ One::load(in + at) : keys.last();
-      const __m128i output = One::encrypt_last(block, last_key);
-      One::store(out + at, output);
-      if (at + kAesBlockBytes == size) {
-        One::store(&state.iv, output);
-        return;
+    __m128i blocks[Count];
+    GPUCRYPT_UNROLL
+    for (size_t i = 0; i < Count; ++i) {
+      __m128i first_whitening = whitening(chains[i].in);
+      settle(first_whitening);
+      blocks[i] = One::load(chains[i].iv) ^ first_whitening;
+    }
+    for (size_t at = 0; at < size; at += kAesBlockBytes) {
+      keys.run_middle_rounds<One, true>(blocks, [](int /*round*/) {});
+      GPUCRYPT_UNROLL
+      for (size_t i = 0; i < Count; ++i) {
+        const auto& [iv, in, out] = chains[i];
+        const __m128i last_key = Row::kStream ? keys.last() ^ One::load(in + at) : keys.last();
+        const __m128i output = One::encrypt_last(blocks[i], last_key);
+        One::store(out + at, output);
+        if (const size_t next = at + kAesBlockBytes; next == size) {
+          One::store(iv, output);
+        } else {
+          blocks[i] = One::encrypt_last(blocks[i], last_key ^ whitening(in + next));
+        }
       }
-      block = One::encrypt_last(block, last_key ^ whitening(at + kAesBlockBytes));
     }
   }
 

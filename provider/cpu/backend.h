@@ -2,6 +2,7 @@
 // nothing of a message: each call takes a key schedule, a state and blocks.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,6 +23,15 @@ struct alignas(16) Schedule {
   uint8_t bytes[1024];
 };
 
+// A message in a serial mode, each of whose rounds waits for the last. Several keep a core busy.
+struct Chain {
+  Block* iv;
+  const uint8_t* in;
+  uint8_t* out;
+};
+constexpr size_t kChainsAtOnce = 4;
+using Chains = std::array<Chain, kChainsAtOnce>;
+
 struct Backend {
   // Fills a schedule that holds no key.
   void (*set_key)(Schedule& schedule, Operation operation, const uint8_t* key, size_t key_size);
@@ -36,6 +46,8 @@ struct Backend {
   // Optional: the same as clear_key and then set_key, but sooner.
   void (*replace_key)(Schedule& schedule, Operation operation, const uint8_t* key,
                       size_t key_size) = nullptr;
+  // Optional, for serial modes: the same as crypt on `size` bytes of each chain, but sooner.
+  void (*crypt_chains)(Schedule& schedule, const Chains& chains, size_t size) = nullptr;
 };
 
 // The code for one block cipher and one instruction set.

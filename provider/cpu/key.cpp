@@ -18,6 +18,9 @@ void Key::set(const uint8_t* bytes, bool encrypt) {
     return;
   }
 
+  if (!schedule_) {
+    schedule_ = std::make_unique_for_overwrite<Schedule>();
+  }
   const size_t size = cipher_.spec.key_size;
   if (bytes != nullptr) {
     // In words, because a call to memcpy() would leave the key in vector registers.

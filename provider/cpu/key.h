@@ -28,7 +28,7 @@ struct Cipher {
 
 class Key {
  public:
-  // NOLINTNEXTLINE(*-member-init): only a key that is set has bytes.
+  // NOLINTNEXTLINE(*-member-init): only a key that is set has bytes and a schedule.
   explicit Key(const Cipher& cipher, bool encrypt = true)
       : cipher_(cipher),
         backend_(&cipher.backends[size_t{encrypt}]),
@@ -49,6 +49,10 @@ class Key {
   void crypt(State& state, const uint8_t* in, uint8_t* out, size_t size) {
     backend_->crypt(*schedule_, state, in, out, size);
   }
+  bool has_crypt_chains() const { return backend_->crypt_chains != nullptr; }
+  void crypt_chains(const Chains& chains, size_t size) {
+    backend_->crypt_chains(*schedule_, chains, size);
+  }
   void encrypt_block(const Block& in, Block& out) { backend_->encrypt_block(*schedule_, in, out); }
   void hash(Block& hash, Bytes data) { backend_->hash(*schedule_, hash, data.data(), data.size()); }
 
@@ -67,7 +71,7 @@ class Key {
   const Backend* backend_;
   // An allocation of its own, so that both it and a context are within the 1,032 bytes up to which
   // glibc's malloc() takes no lock.
-  const std::unique_ptr<Schedule> schedule_ = std::make_unique_for_overwrite<Schedule>();
+  std::unique_ptr<Schedule> schedule_;
   Operation operation_;
   bool is_set_ = false;
   Wiped<std::array<uint8_t, kLongestKey>> bytes_;

@@ -1,5 +1,7 @@
 #include "provider/engine/cpu_runner.h"
 
+#include <algorithm>
+
 namespace gpucrypt {
 
 CpuRunner::CpuRunner(const Job& job, bool is_caller) : job_(job) {
@@ -8,11 +10,55 @@ CpuRunner::CpuRunner(const Job& job, bool is_caller) : job_(job) {
   }
 }
 
+cpu::Key& CpuRunner::key_of(const gpu::Piece& piece) {
+  return key_ ? key_->select(job_.messages[piece.message].key) : job_.keys.own();
+}
+
+void CpuRunner::run(std::span<gpu::Piece> pieces) {
+  const bool has_chains = job_.keys.has_crypt_chains();
+  while (!pieces.empty()) {
+    if (has_chains && pieces.size() >= Group::extent &&
+        try_side_by_side(pieces.first<Group::extent>())) {
+      pieces = pieces.subspan(Group::extent);
+    } else {
+      run(pieces.front());
+      pieces = pieces.subspan(1);
+    }
+  }
+}
+
+// Serial pieces under one key run together as far as the shortest goes, and then each on its own.
+bool CpuRunner::try_side_by_side(Group pieces) {
+  const auto has_other_key = [&](const gpu::Piece& piece) {
+    return piece.raw_key != pieces.front().raw_key;
+  };
+  const uint32_t shortest = std::ranges::min_element(pieces, {}, &gpu::Piece::size)->size;
+  const uint32_t common = shortest - shortest % job_.operation().block_size();
+  if (common == 0 || std::ranges::any_of(pieces, has_other_key)) {
+    return false;
+  }
+  cpu::Chains chains;
+  std::ranges::transform(pieces, chains.begin(), [](gpu::Piece& piece) {
+    return cpu::Chain{&piece.iv, piece.in, piece.out};
+  });
+  key_of(pieces.front()).crypt_chains(chains, common);
+  for (gpu::Piece& piece : pieces) {
+    piece.in += common;
+    piece.out += common;
+    piece.size -= common;
+    piece.result = piece.iv;
+    if (piece.size != 0) {
+      run(piece);
+    }
+  }
+  return true;
+}
+
 void CpuRunner::run(gpu::Piece& piece) {
   const Operation operation = job_.operation();
-  const Message message = job_.messages[piece.message];
-  cpu::Key& key = key_ ? key_->select(message.key) : job_.keys.own();
+  cpu::Key& key = key_of(piece);
   if (job_.has_tags) {
+    const Message message = job_.messages[piece.message];
     cpu::RunningGcm running;
     running.start(key, message.iv);
     if (!message.aad.empty()) {

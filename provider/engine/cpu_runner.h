@@ -15,8 +15,15 @@ class CpuRunner {
 
   // In a job that has tags, a piece is a whole message, and this also sets its status.
   void run(gpu::Piece& piece);
+  // Afterwards only their results and their messages' indices are of use.
+  void run(std::span<gpu::Piece> pieces);
 
  private:
+  using Group = std::span<gpu::Piece, cpu::kChainsAtOnce>;
+
+  cpu::Key& key_of(const gpu::Piece& piece);
+  bool try_side_by_side(Group pieces);
+
   const Job& job_;
   std::optional<ThreadKey> key_;  // empty where the context's own schedule serves
 };

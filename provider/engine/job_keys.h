@@ -14,6 +14,7 @@ class JobKeys {
 
   const cpu::Cipher& cipher() const { return own_.cipher(); }
   Operation operation() const { return own_.operation(); }
+  bool has_crypt_chains() const { return own_.has_crypt_chains(); }
   // For the calling thread alone, and only to go on with the context's own message.
   cpu::Key& own() const { return own_; }
 

@@ -163,17 +163,26 @@ class SharedJob::Participant {
     const bool could_wake_gpu =
         leading_ && route_.cpu_reason == Counter::no_gpu && route_.gpu == GpuUse::preferred;
     const auto start = could_wake_gpu ? Clock::now() : Clock::time_point{};
-    const size_t claimed = shared_.cursor_.claim({bytes, kPiecesPerCpuChunk}, cpu_pieces_);
+    const size_t claimed =
+        shared_.cursor_.claim({in_whole_groups(bytes), kPiecesPerCpuChunk}, cpu_pieces_);
     run_pieces(cpu_pieces_, claimed);
     if (could_wake_gpu) {
       shared_.access_.charge((Clock::now() - start) / route_.callers);
     }
   }
 
-  void run_pieces(Pieces& pieces, size_t bytes) {
-    for (gpu::Piece& piece : pieces) {
-      runner_->run(piece);
+  // Rounds a chunk up to whole groups of chains, as long as there is a group for every thread.
+  size_t in_whole_groups(size_t bytes) const {
+    if (!job_.keys.has_crypt_chains()) {
+      return bytes;
     }
+    const size_t group = cpu::kChainsAtOnce * (job_.survey.bytes / job_.messages.size());
+    const bool has_enough = group != 0 && shared_.cursor_.bytes_left() / group > route_.helpers;
+    return has_enough ? (bytes + group - 1) / group * group : bytes;
+  }
+
+  void run_pieces(Pieces& pieces, size_t bytes) {
+    runner_->run(pieces);
     deliver(pieces, bytes, shares_.cpu_bytes);
   }
 

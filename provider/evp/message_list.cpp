@@ -11,7 +11,7 @@
 namespace gpucrypt {
 namespace {
 
-constexpr size_t kMessagesPerSurvey = 4096;
+constexpr size_t kMessagesPerSurvey = 2048;
 
 using List = gpucrypt_keyed_message_list;
 

@@ -152,6 +152,35 @@ void check_carries(const Subject& subject) {
   }
 }
 
+// Every other chain is in place, and the last ends at a fence. One more block checks each IV.
+void check_chains(const Subject& subject, size_t size) {
+  static const Fenced source;
+  static const Fenced target;
+  const Bytes key = random_bytes(subject.cipher.key_size);
+  Keyed keyed(subject, key.data());
+  std::array<State, kChainsAtOnce> states{};
+  std::array<Bytes, kChainsAtOnce> inputs;
+  std::array<Bytes, kChainsAtOnce> expected;
+  Chains chains{};
+  for (size_t i = 0; i < kChainsAtOnce; ++i) {
+    const size_t from_end = (kChainsAtOnce - 1 - i) * (size + 3) + size;
+    uint8_t* in = source.end() - from_end;
+    states[i].iv = random_block();
+    inputs[i] = random_bytes(size + sizeof(Block));
+    expected[i] = expected_output(subject, key, states[i].iv, inputs[i]);
+    std::memcpy(in, inputs[i].data(), size);
+    chains[i] = {&states[i].iv, in, i % 2 == 0 ? in : target.end() - from_end};
+  }
+  subject.backend.crypt_chains(keyed.schedule, chains, size);
+  for (size_t i = 0; i < kChainsAtOnce; ++i) {
+    Bytes output(chains[i].out, chains[i].out + size);
+    output.resize(inputs[i].size());
+    subject.backend.crypt(keyed.schedule, states[i], &inputs[i][size], &output[size],
+                          sizeof(Block));
+    subject.require(output == expected[i], "stock's output for each chain", size);
+  }
+}
+
 void check_single_block(const Subject& subject) {
   const size_t size = subject.operation.block_size();
   const Bytes key = random_bytes(subject.cipher.key_size);
@@ -201,6 +230,9 @@ void check_bytes(const Subject& subject) {
   }
   if (subject.operation.uses_counter()) {
     check_carries(subject);
+  }
+  for (size_t blocks = 1; subject.backend.crypt_chains != nullptr && blocks <= 20; ++blocks) {
+    check_chains(subject, blocks * block_size);
   }
   if (subject.operation.is_stream()) {
     check_single_block(subject);

@@ -93,6 +93,11 @@ class Use {
     for (const char* name : {"the first crypt", "crypt"}) {
       run(name, [&] { backend.crypt(schedule, state, data.data(), data.data(), data.size()); });
     }
+    if (backend.crypt_chains != nullptr) {
+      Chains chains{};
+      chains.fill({&state.iv, data.data(), data.data()});
+      run("crypt_chains", [&] { backend.crypt_chains(schedule, chains, data.size()); });
+    }
     if (subject_.operation.is_stream()) {
       run("encrypt_block", [&] { backend.encrypt_block(schedule, state.iv, state.iv); });
     }

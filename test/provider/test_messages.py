@@ -1,6 +1,7 @@
 """Many independent messages in one call."""
 
 import ctypes
+import random
 
 import pytest
 
@@ -61,6 +62,24 @@ def test_lists_in_host_memory(subject, encrypt):
 def test_every_kind_of_memory(cipher, encrypt, kinds):
     for sizes, gap in ((SIZES + LARGE_SIZES, 3), ([4 * KIB] * 40, 0)):
         run_and_check(List(evp.ours("gpu"), cipher, sizes, encrypt, kinds, gap=gap), "gpu")
+
+
+@each_subject(named("AES-128-CBC", "AES-256-CBC", "AES-192-CFB"))
+@pytest.mark.parametrize("kinds", [HOST, ("host",)], ids="-to-".join)
+def test_serial_messages_side_by_side(subject, kinds):
+    """Neighbours under one key run together, whatever their lengths."""
+    rng = random.Random(1)
+    sizes = [rng.choice((0, 7, 16, 48, 48, 48, 48, 53, 1000)) for _ in range(203)]
+    indices = [key for key in range(len(sizes)) for _ in range(rng.randint(1, 9))][: len(sizes)]
+    messages = List(subject.library, subject.cipher, sizes, True, kinds, key_indices=indices)
+    run_and_check(messages.with_keys(indices), subject.backend)
+
+
+def test_a_crowd_of_pinned_serial_messages_reaches_the_gpu_by_default():
+    evp.ours("gpu").get("devices")  # starts it
+    cipher, sizes = BY_NAME["AES-128-CBC"], [KIB] * 5000
+    messages = List(evp.ours("auto"), cipher, sizes, True, ("pinned",), gap=0)
+    assert run_and_check(messages, "auto")["gpu_bytes"] > 0
 
 
 @each_cipher(ONE_OF_EACH_KIND)
