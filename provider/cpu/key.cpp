@@ -9,6 +9,9 @@ Key::Key(const Key& other) : Key(other.cipher_, other.operation_.encrypt) {
 }
 
 void Key::set(const uint8_t* bytes, bool encrypt) {
+  if (bytes != nullptr && !schedule_) {
+    schedule_ = std::make_unique_for_overwrite<Schedule>();
+  }
   // GCM's schedule serves both directions.
   const bool keeps_schedule = encrypt == operation_.encrypt || operation_.is_authenticated();
   const Backend& next = cipher_.backends[size_t{encrypt}];
@@ -18,9 +21,6 @@ void Key::set(const uint8_t* bytes, bool encrypt) {
     return;
   }
 
-  if (!schedule_) {
-    schedule_ = std::make_unique_for_overwrite<Schedule>();
-  }
   const size_t size = cipher_.spec.key_size;
   if (bytes != nullptr) {
     // In words, because a call to memcpy() would leave the key in vector registers.

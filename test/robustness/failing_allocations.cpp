@@ -4,6 +4,8 @@
 #include <openssl/crypto.h>
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
@@ -89,6 +91,39 @@ SCENARIO(loading) {
         .print();
     return !fault.empty();
   });
+}
+
+// The context's first key fails, and would have turned it round. Then a list brings its own key.
+SCENARIO(keying) {
+  locate_module();
+  const Library library;
+  const Sample sample = Sample::from_arguments();
+  const int encrypt = sample.encrypt ? 1 : 0;
+  const Context context =
+      start_context(library.cipher(sample.cipher), nullptr, nullptr, !sample.encrypt);
+  countdown = 1;
+  require(EVP_CipherInit_ex2(context.get(), nullptr, sample.key.data(), sample.iv.data(), encrypt,
+                             nullptr) == 0,
+          "the key to fail");
+  const std::string error = take_errors();
+  require(EVP_CipherInit_ex2(context.get(), nullptr, nullptr, nullptr, encrypt, nullptr) == 1,
+          "a direction with no key");
+
+  std::vector<Bytes> texts(8, sample.input);
+  std::vector<gpucrypt_message> messages(texts.size());
+  std::ranges::transform(texts, messages.begin(), [&](Bytes& text) {
+    return gpucrypt_message{text.data(), text.data(), text.size(), sample.iv.data(), {}, 0, {}, 0};
+  });
+  const std::vector<uint32_t> key_indices(texts.size());
+  gpucrypt_keyed_message_list list = {{messages.data(), messages.size(), sample.iv.size(), 0},
+                                      sample.key.data(),
+                                      1,
+                                      key_indices.data(),
+                                      GPUCRYPT_MEMORY_HOST};
+  const std::array<OSSL_PARAM, 2> params = {
+      {OSSL_PARAM_octet_string(GPUCRYPT_CIPHER_PARAM_MESSAGES, &list, sizeof(list)), {}}};
+  require(EVP_CIPHER_CTX_set_params(context.get(), params.data()) == 1, "the list to run");
+  Record().add("error", error).add("right", std::ranges::count(texts, sample.output)).print();
 }
 
 // `phase` is "start" to include the GPU's, "wake" for its start in the background, or "work".

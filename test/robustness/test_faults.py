@@ -139,6 +139,14 @@ def test_each_allocation_of_the_load():
         assert record["afterwards"] == "right"
 
 
+@pytest.mark.parametrize("encrypt", [True, False])
+def test_a_context_whose_key_found_no_memory_still_runs_lists(encrypt):
+    work = Work("cpu", "AES-128-CBC", size=64, encrypt=encrypt)
+    (record,) = work.run("keying", program="robustness_allocations")
+    assert "out of memory" in record["error"]
+    assert record["right"] == 8
+
+
 @single_threaded
 @pytest.mark.parametrize("heap_stride", [59, pytest.param(7, marks=pytest.mark.full)])
 def test_allocations_of_the_start(heap_stride):
