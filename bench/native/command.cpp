@@ -63,12 +63,6 @@ The status is 1 if an output was wrong, a call failed or the timing test failed.
 
 CRYPTO_malloc_fn usual_malloc = nullptr;
 
-void set_malloc(CRYPTO_malloc_fn function) {
-  if (CRYPTO_set_mem_functions(function, nullptr, nullptr) != 1) {
-    throw Error("libcrypto refused to change its allocator");
-  }
-}
-
 // Threads that make contexts take turns at the count of references in their EVP_CIPHER. Which other
 // fields share that count's cache line is malloc()'s luck, and moves their speed by a third. So
 // libcrypto allocates with this until every contender has its ciphers.
@@ -152,7 +146,7 @@ int run(const Settings& settings) {
   const bool piped = settings.json == "-" || settings.html == "-" || settings.svg == "-";
   Table table(piped ? std::cerr : std::cout);
   Resources resources(settings);
-  set_malloc(usual_malloc);
+  CRYPTO_set_mem_functions(usual_malloc, nullptr, nullptr);
   if (!settings.sweep_point.empty()) {
     Section unused;
     Suite suite(resources, settings, table, unused);
@@ -184,7 +178,8 @@ int run(const Settings& settings) {
 
 void prepare_for_bench() {
   CRYPTO_get_mem_functions(&bench::usual_malloc, nullptr, nullptr);
-  bench::set_malloc(bench::allocate_on_cache_line);
+  // A libcrypto that allocates as it loads refuses this, and then the places are left to luck.
+  CRYPTO_set_mem_functions(bench::allocate_on_cache_line, nullptr, nullptr);
 }
 
 int bench_command(std::span<char* const> args) {

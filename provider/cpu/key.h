@@ -12,6 +12,9 @@
 
 namespace gpucrypt::cpu {
 
+// Up to here, glibc's malloc() takes no lock.
+constexpr size_t kLargestQuickAllocation = 1032;
+
 // A cipher, and the code that runs it on this CPU.
 struct Cipher {
   Cipher(const CipherSpec& cipher, const Implementation& code)
@@ -69,9 +72,7 @@ class Key {
 
   const Cipher& cipher_;
   const Backend* backend_;
-  // An allocation of its own, so that both it and a context are within the 1,032 bytes up to which
-  // glibc's malloc() takes no lock.
-  std::unique_ptr<Schedule> schedule_;
+  std::unique_ptr<Schedule> schedule_;  // apart, so that it and a context are quick allocations
   Operation operation_;
   bool is_set_ = false;
   Wiped<std::array<uint8_t, kLongestKey>> bytes_;

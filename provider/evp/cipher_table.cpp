@@ -11,6 +11,9 @@
 namespace gpucrypt {
 namespace {
 
+static_assert(std::max({sizeof(BlockContext), sizeof(GcmContext), sizeof(cpu::Schedule)}) <=
+              cpu::kLargestQuickAllocation);
+
 // OpenSSL tells these functions the provider but not the cipher, so each row needs its own.
 template <size_t Index>
 struct RowFunctions {

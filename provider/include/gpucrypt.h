@@ -138,7 +138,7 @@ typedef struct gpucrypt_message_list {
 /*
  * A list with a key for each message. GPUCRYPT_CIPHER_PARAM_MESSAGES takes one in place of a plain
  * list, and tells the two apart by their sizes. The context gives the cipher and the direction, and
- * needs no key of its own. Messages under the same key run fastest side by side.
+ * needs no key of its own. Messages under the same key run fastest as neighbours.
  */
 typedef struct gpucrypt_keyed_message_list {
   gpucrypt_message_list list;
