@@ -20,7 +20,6 @@ from support import paths, process
 
 ASSOCIATED = b"\0any\xffbytes"
 FLAGS = ("--associated-data-hex", ASSOCIATED.hex())
-RELEASED = paths.ROOT.parent / "shared" / "released"
 
 # Decrypts each file that is named, and encrypts it anew in its place.
 THROUGH_THE_PACKAGE = f"""
@@ -114,12 +113,12 @@ def test_a_raw_key_opens_small_segments_too(tmp_path):
     assert decrypt(raw, tink.encrypt(key, data)) == data
 
 
-@pytest.mark.skipif(not RELEASED.is_dir(), reason="needs the files that releases wrote")
+@pytest.mark.skipif(not paths.RELEASED.is_dir(), reason="needs the files that releases wrote")
 def test_files_of_the_first_release(tmp_path):
     key = tmp_path / "key"
     key.write_bytes(bytes(range(32)))
-    file = decrypt(key, b"", "--associated-data", "released", RELEASED / "file.enc")
+    file = decrypt(key, b"", "--associated-data", "released", paths.RELEASED / "file.enc")
     assert file == bytes(index % 251 for index in range(1100000))
-    model = ("--associated-data", "safetensors", RELEASED / "model.enc")
+    model = ("--associated-data", "safetensors", paths.RELEASED / "model.enc")
     assert b'"shape":[2,3]' in decrypt(key, b"", *model).replace(b" ", b"")
     assert verdicts(key, *model)[0]["status"] == "ok"

@@ -228,7 +228,7 @@ def test_the_key_and_the_associated_data_must_be_right(provider, tmp_path):
 
 
 def test_the_released_examples_file_loads(provider):
-    path = paths.ROOT.parent / "shared" / "released" / "model.enc"
+    path = paths.RELEASED / "model.enc"
     if not path.exists():
         pytest.skip(f"needs {path}")
     loaded = load_file(path, KEY, framework="np", provider=provider)
