@@ -160,6 +160,21 @@ class VectorAes {
     GPUCRYPT_INLINE const uint8_t* in() const { return in_; }
     GPUCRYPT_INLINE const uint8_t* out() const { return out_; }
 
+    // Beside GHASH a step takes so many instructions that the CPU's own loads don't run far enough
+    // ahead. A short message is likely to be in the cache, where this would only cost.
+    GPUCRYPT_INLINE void prefetch_batch(size_t bytes_left) const {
+      constexpr size_t kShortest = 64 << 10;
+      constexpr size_t kDistance = 2048;
+      constexpr size_t kCacheLineBytes = 64;
+      if (bytes_left >= kShortest) {
+        GPUCRYPT_UNROLL
+        for (size_t at = kDistance; at < kDistance + Ghash::kBatchBytes; at += kCacheLineBytes) {
+          __builtin_prefetch(in_ + at);
+          __builtin_prefetch(out_ + at, 1);
+        }
+      }
+    }
+
     // Ciphers `Count` vectors of `Blocks` blocks. It reads all that it needs before it writes.
     template <size_t Blocks, size_t Count, class Meanwhile>
     GPUCRYPT_INLINE void step(Meanwhile meanwhile) {
@@ -372,6 +387,7 @@ class VectorAes {
     if (has_batch) {
       walk.template step<Width, Ghash::kBatchVectors>();
       for (size -= Ghash::kBatchBytes; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes) {
+        walk.prefetch_batch(size);
         hash = stitch(walk, ghash, hash, walk.out() - Ghash::kBatchBytes);
       }
     }
@@ -387,6 +403,7 @@ class VectorAes {
   static GPUCRYPT_INLINE __m128i hash_and_decrypt(Walk<Row>& walk, const Ghash& ghash, __m128i hash,
                                                   size_t size) {
     for (; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes) {
+      walk.prefetch_batch(size);
       hash = stitch(walk, ghash, hash, walk.in());
     }
     if (size != 0) {
