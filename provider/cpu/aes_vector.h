@@ -165,7 +165,6 @@ class VectorAes {
     GPUCRYPT_INLINE void prefetch_batch(size_t bytes_left) const {
       constexpr size_t kShortest = 64 << 10;
       constexpr size_t kDistance = 2048;
-      constexpr size_t kCacheLineBytes = 64;
       if (bytes_left >= kShortest) {
         GPUCRYPT_UNROLL
         for (size_t at = kDistance; at < kDistance + Ghash::kBatchBytes; at += kCacheLineBytes) {

@@ -11,6 +11,8 @@
 
 namespace gpucrypt::cpu {
 
+constexpr size_t kCacheLineBytes = 64;
+
 // Where a message stands between two blocks. Both are bytes in the standards' order.
 struct State {
   Block iv;    // the chaining block or the next counter; DES uses the first half

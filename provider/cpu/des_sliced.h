@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ciphers/des.h"
+#include "provider/cpu/backend.h"
 #include "provider/cpu/wiping.h"
 
 #if defined(__AVX2__)
@@ -48,7 +49,6 @@ class SlicedDes {
 
  private:
   static constexpr size_t kBlockBytes = 8;
-  static constexpr size_t kCacheLineBytes = 64;
   static constexpr size_t kBatchBytes = 64 * sizeof(Word);
 
   template <class Unit>
