@@ -10,6 +10,7 @@ add_library(
   launch/batch_events.cpp
   launch/batch_table.cpp
   launch/caller_stream.cpp
+  launch/copies.cpp
   launch/key_table.cpp
   launch/slot_transport.cpp
   launch/table.cpp

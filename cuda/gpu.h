@@ -198,8 +198,9 @@ class Gpus {
   virtual Location locate_host_memory(const void* address) = 0;
 
   virtual Room room(const Work& work) const = 0;
-  // Empty if every slot is busy and `wait` is false. Never wait while holding a slot.
-  virtual SlotLease acquire(int device, bool wait) = 0;
+  // Empty if every slot is busy and `wait` is false. Never wait while holding a slot. Unless
+  // `will_stage`, a new slot puts off pinning its buffer.
+  virtual SlotLease acquire(int device, bool wait, bool will_stage) = 0;
   // Wipes the slots that have been idle for so long. Returns whether any other holds secrets.
   virtual bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept = 0;
   // Wipes the slots that may hold that owner's secrets, or with kSeveralOwners, anyone's.

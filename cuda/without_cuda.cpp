@@ -27,7 +27,7 @@ class NoGpus final : public Gpus {
   Location locate_host_memory(const void* address) override { return locate(address); }
 
   Room room(const Work& /*work*/) const override { refuse(); }
-  SlotLease acquire(int /*device*/, bool /*wait*/) override { refuse(); }
+  SlotLease acquire(int /*device*/, bool /*wait*/, bool /*will_stage*/) override { refuse(); }
   bool wipe_idle_slots(std::chrono::milliseconds /*idle_for*/) noexcept override { return false; }
   void wipe_slots_of(uint64_t /*owner*/) noexcept override {}
 

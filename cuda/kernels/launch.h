@@ -51,6 +51,22 @@ struct KeyExpansion {
   Operation operation;
 };
 
+// Copies within the device's memory, of which none writes what another reads or writes.
+struct CopyList {
+  static constexpr uint32_t kMostItems = 64;
+  static constexpr uint32_t kLongest = 4 << 20;
+
+  struct Item {
+    const uint8_t* from;
+    uint8_t* to;
+    uint32_t size;
+  };
+
+  uint32_t count;
+  uint32_t rows;  // of all the items
+  Item items[kMostItems];
+};
+
 // How a kernel divides its work, and what it needs of a multiprocessor.
 struct Shape {
   uint32_t row_bytes = 0;   // for kernels that spread a piece over threads

@@ -6,6 +6,7 @@
 #include "cuda/kernels/aes_mixed.h"
 #include "cuda/kernels/aes_short_messages.h"
 #include "cuda/kernels/aes_tables.h"
+#include "cuda/kernels/copies.h"
 #include "cuda/kernels/des.h"
 #include "cuda/kernels/keys.h"
 #include "cuda/kernels/messages.h"
@@ -50,6 +51,7 @@
   X(des_cfb_decrypt, Des<Mode::cfb, false, true>)                       \
   X(des_cfb_decrypt_unaligned, Des<Mode::cfb, false, false>)            \
   X(expand_keys, ExpandKeys)                                            \
+  X(copy_many, CopyMany)                                                \
   X(guard_replay, GuardReplay)                                          \
   X(short_batch_bitsliced, BitslicedShortMessages<Multiplier::integer>) \
   X(plan_batch, PlanBatch)                                              \

@@ -6,17 +6,36 @@
 
 namespace gpucrypt::gpu {
 
-SlotTransport::SlotTransport(const Context& context, size_t chunk_size)
+SlotTransport::SlotTransport(const Context& context, size_t chunk_size, bool will_stage,
+                             std::atomic<size_t>& pinned_bytes)
     : context_(context),
+      chunk_size_(chunk_size),
+      pinned_bytes_(pinned_bytes),
       stream_(context),
-      device_(context, Memory::device, LaunchTable::device_size(chunk_size)),
-      pinned_(context, Memory::pinned, LaunchTable::pinned_size(chunk_size)) {}
+      device_(context, Memory::device, LaunchTable::device_size(chunk_size)) {
+  if (will_stage) {
+    whole_buffer();
+  } else {
+    pinned_bytes_ += short_.emplace(context, Memory::pinned, kShortTable).size();
+  }
+}
+
+uint8_t* SlotTransport::whole_buffer() {
+  if (!whole_) {
+    const size_t size = LaunchTable::pinned_size(chunk_size_);
+    pinned_bytes_ += whole_.emplace(context_, Memory::pinned, size).size();
+  }
+  return whole_->data();
+}
 
 void SlotTransport::submit(const Work& work, std::span<HostPiece> pieces) {
   wrote_directly_ = false;
   table_ = LaunchTable(work, pieces);
+  const bool is_short =
+      table_.input_path() != Path::staged && table_.staging().offset <= kShortTable;
+  pinned_ = is_short && short_ ? short_->data() : whole_buffer();
   note_use(table_.staging().offset, table_.device_end());
-  const KernelCalls calls = table_.write(pinned_.data(), device_.data());
+  const KernelCalls calls = table_.write(pinned_, device_.data());
 
   const Context::Scope scope(context_);
   in_flight_ = true;
@@ -39,10 +58,10 @@ void SlotTransport::send_input() {
   if (is_staged) {
     note_use(input.end(), 0);
     table_.for_each_input([&](const uint8_t* in, size_t offset, size_t size) {
-      std::memcpy(pinned_.data() + input.offset + offset, in, size);
+      std::memcpy(pinned_ + input.offset + offset, in, size);
     });
   }
-  stream_.copy(device_.data(), pinned_.data(), is_staged ? input.end() : input.offset);
+  stream_.copy(device_.data(), pinned_, is_staged ? input.end() : input.offset);
   if (table_.input_path() == Path::copied) {
     table_.for_each_input([&](const uint8_t* in, size_t offset, size_t size) {
       stream_.copy(device_.data() + input.offset + offset, in, size);
@@ -78,10 +97,10 @@ void SlotTransport::fetch_output() {
   }
   if (output_is_staged_ && table_.data_bytes() != 0) {
     note_use(table_.staging().end(), 0);
-    stream_.copy(pinned_.data() + table_.staging().offset, output, table_.output().size);
+    stream_.copy(whole_buffer() + table_.staging().offset, output, table_.output().size);
   }
   if (const Extent results = table_.wanted_results(); results.size != 0) {
-    stream_.copy(pinned_.data() + results.offset, device_.data() + results.offset, results.size);
+    stream_.copy(pinned_ + results.offset, device_.data() + results.offset, results.size);
   }
 }
 
@@ -98,10 +117,10 @@ size_t SlotTransport::finish() {
   in_flight_ = false;
   if (output_is_staged_) {
     table_.for_each_output([&](uint8_t* out, size_t offset, size_t size) {
-      std::memcpy(out, pinned_.data() + table_.staging().offset + offset, size);
+      std::memcpy(out, whole_buffer() + table_.staging().offset + offset, size);
     });
   }
-  table_.read_results(pinned_.data());
+  table_.read_results(pinned_);
   return output_is_staged_ || table_.input_path() == Path::staged ? table_.data_bytes() : 0;
 }
 
@@ -111,7 +130,12 @@ void SlotTransport::start_wipe() noexcept {
     in_flight_ = true;
     // A lost device can't be wiped, but then nothing can read it either.
     context_.attempt([&] { stream_.zero(device_.data(), std::exchange(device_used_, 0)); });
-    explicit_bzero(pinned_.data(), std::exchange(pinned_used_, 0));
+    for (const std::optional<Buffer>* buffer : {&short_, &whole_}) {
+      if (*buffer) {
+        explicit_bzero((*buffer)->data(), std::min(pinned_used_, (*buffer)->size()));
+      }
+    }
+    pinned_used_ = 0;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "cuda/launch/copies.h"
 #include "cuda/runtime/self_test.h"
 
 namespace gpucrypt::gpu {
@@ -77,9 +78,9 @@ SlotPool* Device::slots() const {
 
 // A thread that waited for its slot may find that the device was lost meanwhile. Giving the slot
 // back then wakes the next.
-SlotLease Device::acquire(bool wait) {
+SlotLease Device::acquire(bool wait, bool will_stage) {
   if (is_ready()) {
-    SlotLease slot = resources_->slots.acquire(wait);
+    SlotLease slot = resources_->slots.acquire(wait, will_stage);
     if (is_ready()) {
       return slot;
     }
@@ -98,7 +99,7 @@ void Device::copy(std::span<const Copy> copies) const {
   const Context::Scope scope(context());
   const Stream& stream = resources_->stream;
   try {
-    stream.copy(copies);
+    enqueue_copies(context(), stream, copies);
   } catch (const std::exception&) {
     driver().cuStreamSynchronize(stream.handle());  // so that the caller may free its memory
     throw;

@@ -37,7 +37,7 @@ class Device {
 
   // These throw unless the device is ready.
   const Context& context() const;
-  SlotLease acquire(bool wait);
+  SlotLease acquire(bool wait, bool will_stage);
   BatchEvents& batch_events() const;
   // This also waits until they are done.
   void copy(std::span<const Copy> copies) const;

@@ -156,9 +156,9 @@ class DriverGpus final : public Gpus {
 
   Room room(const Work& work) const override { return LaunchTable::room(chunk_size_, work); }
 
-  SlotLease acquire(int index, bool wait) override {
+  SlotLease acquire(int index, bool wait, bool will_stage) override {
     const Permit permit;
-    return find(index).acquire(wait);
+    return find(index).acquire(wait, will_stage);
   }
 
   bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept override {
@@ -252,9 +252,10 @@ class DriverGpus final : public Gpus {
     const std::vector<int> wanted = wanted_devices();
     // Under a tight cap, smaller slots are better than too few to overlap.
     const size_t share = settings_.pinned_memory / wanted.size();
-    chunk_size_ =
-        std::min(settings_.chunk_size / 16 * 16, LaunchTable::chunk_size_within(share / 4));
-    const size_t slots = share / LaunchTable::pinned_size(chunk_size_);
+    constexpr size_t kTable = SlotTransport::kShortTable;
+    chunk_size_ = std::min(settings_.chunk_size / 16 * 16,
+                           LaunchTable::chunk_size_within(std::max(share / 4, kTable) - kTable));
+    const size_t slots = share / (kTable + LaunchTable::pinned_size(chunk_size_));
     if (slots == 0) {
       throw Error("option 'pinned_memory' is too small for so many GPUs");
     }

@@ -134,6 +134,16 @@ void KernelSet::expand_keys(const kernels::KeyExpansion& keys, CUstream stream) 
           keys, stream);
 }
 
+void KernelSet::copy(kernels::CopyList list, CUstream stream) const {
+  constexpr kernels::Shape kShape = kernels::CopyMany::kShape;
+  list.rows = 0;
+  for (const kernels::CopyList::Item& item : std::span(list.items, list.count)) {
+    list.rows += divide_up(item.size, kShape.row_bytes);
+  }
+  enqueue(Kernel::copy_many, grid_for(Kernel::copy_many, divide_up(list.rows, kShape.rows_at_once)),
+          list, stream);
+}
+
 void KernelSet::launch_on_two_warps(Kernel kernel, const kernels::Launch& launch,
                                     CUstream stream) const {
   enqueue(kernel, {1, std::min(2U, functions_[size_t(kernel)].most_warps)}, launch, stream);

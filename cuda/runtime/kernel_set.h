@@ -34,6 +34,8 @@ class KernelSet {
   // Before any cipher's encryption in a graph.
   void guard_replay(const kernels::Batch& batch, CUstream stream) const;
   void expand_keys(const kernels::KeyExpansion& keys, CUstream stream) const;
+  // It counts the rows.
+  void copy(kernels::CopyList list, CUstream stream) const;
 
   // Whether GCM multiplies with the clmad instruction. The self-test may rule that out.
   bool uses_clmad() const { return uses_clmad_; }

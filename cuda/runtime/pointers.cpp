@@ -90,7 +90,11 @@ Location locate_host_pointer(const void* address) {
 
 size_t bytes_left_in_range(const void* address) {
   const Location location = ask_driver(address);
-  return location.memory == Memory::ordinary ? SIZE_MAX : location.end - device_address(address);
+  const bool is_cut_off =
+      location.memory == Memory::device &&
+      !(location.may_continue && ask_driver(to_pointer(location.end)).may_continue);
+  return location.memory == Memory::ordinary || is_cut_off ? SIZE_MAX
+                                                           : location.end - device_address(address);
 }
 
 }  // namespace gpucrypt::gpu

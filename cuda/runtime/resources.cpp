@@ -14,6 +14,16 @@ bool hide_from_others(void* memory, size_t size, Buffer::Forks forks) {
          (forks == Buffer::Forks::inherit || madvise(memory, size, MADV_DONTFORK) == 0);
 }
 
+// The driver would do this under its lock, which every other thread's next launch waits for. A
+// large buffer is left to it, since it can report that there isn't the memory.
+void fault_in(void* memory, size_t size) {
+  constexpr size_t kLargest = size_t{16} << 20;
+  constexpr size_t kSmallestPage = 4096;
+  for (size_t offset = 0; offset < size && size <= kLargest; offset += kSmallestPage) {
+    static_cast<volatile uint8_t*>(memory)[offset] = 0;
+  }
+}
+
 constexpr const char* kCannotHide =
     "a pinned buffer can't be kept out of core dumps and child processes";
 
@@ -47,22 +57,6 @@ CUresult enqueue_copy(void* to, const void* from, size_t size, CUstream stream) 
   });
 }
 
-// Whether one side of a copy goes on where that of the last ended, in the same allocation. `known`
-// is the last allocation that was looked up.
-bool can_join(const void* first, size_t size, const void* next, size_t next_size, Location& known) {
-  if (first == nullptr || next == nullptr) {
-    return first == next;
-  }
-  const CUdeviceptr begin = device_address(first);
-  if (device_address(next) != begin + size) {
-    return false;
-  }
-  if (begin < known.begin || begin >= known.end) {
-    known = locate_pointer(first);
-  }
-  return begin + size + next_size <= known.end;
-}
-
 }  // namespace
 
 Buffer::Buffer(const Context& context, Memory memory, size_t size, Forks forks)
@@ -89,6 +83,7 @@ bool Buffer::map_and_register(Forks forks) {
     munmap(memory, size_);
     throw Error(kCannotHide);
   }
+  fault_in(memory, size_);
   const CUresult result = driver().cuMemHostRegister(memory, size_, CU_MEMHOSTREGISTER_PORTABLE);
   if (result == CUDA_SUCCESS) {
     source_ = Source::our_mapping;
@@ -142,24 +137,6 @@ Stream::~Stream() {
 
 void Stream::copy(void* to, const void* from, size_t size) const {
   check(enqueue_copy(to, from, size, handle_), "cuMemcpyAsync");
-}
-
-void Stream::copy(std::span<const Copy> copies) const {
-  Location source;
-  Location target;
-  for (size_t i = 0; i < copies.size();) {
-    Copy run = copies[i++];
-    for (; i < copies.size() && can_join(run.to, run.size, copies[i].to, copies[i].size, target) &&
-           can_join(run.from, run.size, copies[i].from, copies[i].size, source);
-         ++i) {
-      run.size += copies[i].size;
-    }
-    if (run.size != 0 && run.from != nullptr) {
-      copy(run.to, run.from, run.size);
-    } else if (run.size != 0) {
-      zero(run.to, run.size);
-    }
-  }
 }
 
 bool Stream::try_copy(void* to, const void* from, size_t size) const {

@@ -46,8 +46,6 @@ class Stream {
   CUstream handle() const { return handle_; }
 
   void copy(void* to, const void* from, size_t size) const;
-  // In order. Neighbours that are adjacent on both sides go as one.
-  void copy(std::span<const Copy> copies) const;
   // Returns false, with some of the bytes or none on their way, if the driver refuses that memory.
   bool try_copy(void* to, const void* from, size_t size) const;
   void zero(void* address, size_t size) const;

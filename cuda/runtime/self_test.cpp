@@ -240,6 +240,18 @@ void add_replay(Trial& trial) {
   });
 }
 
+// One that is aligned and one that isn't, each for several warps.
+void add_copies(Trial& trial) {
+  const Bytes data = pattern(2100);
+  const auto size = uint32_t(data.size());
+  const kernels::CopyList list = {.count = 2,
+                                  .rows = 0,
+                                  .items = {{trial.input(data), trial.output(data), size},
+                                            {trial.input(data, 5), trial.output(data, 11), size}}};
+  trial.add("copies",
+            [list](const KernelSet& kernels, CUstream stream) { kernels.copy(list, stream); });
+}
+
 // Tests every kernel that a launch could get.
 std::string find_wrong_case(const KernelSet& kernels, bool constant_time, const Stream& stream,
                             const Buffer& memory) {
@@ -256,6 +268,7 @@ std::string find_wrong_case(const KernelSet& kernels, bool constant_time, const 
   add_key_expansions(trial);
   add_batches(trial, widest);
   add_replay(trial);
+  add_copies(trial);
   return trial.run(kernels, stream);
 }
 

@@ -42,11 +42,10 @@ void SlotPool::PooledSlot::start_wipe() noexcept {
 
 SlotPool::SlotPool(const Context& context, Limits limits, FaultHandler on_fault)
     : context_(context), limits_(limits), on_fault_(std::move(on_fault)) {
-  slots_.emplace_back(*this);
-  pinned_bytes_ = LaunchTable::pinned_size(limits.chunk_size);
+  slots_.emplace_back(*this, true);
 }
 
-SlotLease SlotPool::acquire(bool wait) {
+SlotLease SlotPool::acquire(bool wait, bool will_stage) {
   std::unique_lock lock(mutex_);
   for (;;) {
     // Always the first, so that a light load keeps few slots warm and leaves few to wipe.
@@ -56,7 +55,7 @@ SlotLease SlotPool::acquire(bool wait) {
       return SlotLease(&*idle);
     }
     if (may_grow()) {
-      try_to_grow(lock);
+      try_to_grow(lock, will_stage);
     } else if (wait) {
       slot_returned_.wait(lock);
     } else {
@@ -70,12 +69,12 @@ bool SlotPool::may_grow() const {
 }
 
 // Pinning is slow, so other threads may use the pool meanwhile.
-void SlotPool::try_to_grow(std::unique_lock<std::mutex>& lock) {
+void SlotPool::try_to_grow(std::unique_lock<std::mutex>& lock, bool will_stage) {
   std::list<PooledSlot> made;
   ++slots_being_made_;
   lock.unlock();
   try {
-    made.emplace_back(*this);
+    made.emplace_back(*this, will_stage);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `made` stays empty.
   }
   lock.lock();
@@ -83,7 +82,6 @@ void SlotPool::try_to_grow(std::unique_lock<std::mutex>& lock) {
   if (made.empty()) {
     no_growth_until_ = Clock::now() + kPauseInGrowth;
   }
-  pinned_bytes_ += made.size() * LaunchTable::pinned_size(limits_.chunk_size);
   slots_.splice(slots_.end(), made);
 }
 

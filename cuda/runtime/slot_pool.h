@@ -24,7 +24,7 @@ class SlotPool {
   SlotPool(const Context& context, Limits limits, FaultHandler on_fault);
 
   // As in Gpus.
-  SlotLease acquire(bool wait);
+  SlotLease acquire(bool wait, bool will_stage);
   bool wipe_idle_slots(std::chrono::milliseconds idle_for) noexcept;
   void wipe_slots_of(uint64_t owner) noexcept;
   size_t busy_slots() const { return busy_; }
@@ -35,8 +35,9 @@ class SlotPool {
 
   class PooledSlot final : public Slot {
    public:
-    explicit PooledSlot(SlotPool& pool)
-        : transport(pool.context_, pool.limits_.chunk_size), pool_(pool) {}
+    PooledSlot(SlotPool& pool, bool will_stage)
+        : transport(pool.context_, pool.limits_.chunk_size, will_stage, pool.pinned_bytes_),
+          pool_(pool) {}
 
     Pieces& pieces() override { return pieces_; }
     void submit(const Work& work, std::span<HostPiece> pieces) override;
@@ -69,7 +70,7 @@ class SlotPool {
   void lend(PooledSlot& slot);
   void take_back(PooledSlot& slot) noexcept;
   bool may_grow() const;
-  void try_to_grow(std::unique_lock<std::mutex>& lock);
+  void try_to_grow(std::unique_lock<std::mutex>& lock, bool will_stage);
   template <class Choose>
   void wipe_chosen_slots(Choose is_chosen) noexcept;
 

@@ -71,7 +71,7 @@ void Coalescer::lead(const std::shared_ptr<Group>& group, std::unique_lock<std::
   ++in_flight_;
   lock.unlock();
   try {
-    const gpu::SlotLease slot = gpus_.acquire(gpu::kAnyDevice, true);
+    const gpu::SlotLease slot = gpus_.acquire(gpu::kAnyDevice, /*wait=*/true, /*will_stage=*/true);
     slot->submit(group->work, group->pieces);
     count(Counter::staged_bytes, slot->finish());
     count(Counter::gpu_launches);

@@ -99,7 +99,8 @@ class SharedJob::Participant {
 
   bool acquire_spare(bool wait) {
     try {
-      if (gpu::SlotLease slot = gpus().acquire(route_.memory.device, wait)) {
+      if (gpu::SlotLease slot =
+              gpus().acquire(route_.memory.device, wait, route_.memory.needs_staging())) {
         spare_.emplace_back().slot = std::move(slot);
       }
     } catch (const std::exception&) {
@@ -257,8 +258,10 @@ std::optional<CpuRunner> SharedJob::make_runner(bool leading) const {
 
 gpu::Room SharedJob::gpu_chunk() const {
   gpu::Room room = access_.gpus().room(route_.memory.work);
-  // Chains need company in their launch, and data on the device has no transfer to overlap.
-  if (job_.operation().is_serial() || route_.memory.is_all(gpu::Memory::device)) {
+  // Chains need company in their launch. With a side on the device, the link works one way at most,
+  // so short chunks would take more slots and have nothing to overlap.
+  if (job_.operation().is_serial() ||
+      (job_.placement.uses_device() && !route_.memory.needs_staging())) {
     return room;
   }
   const size_t queues = route_.helpers + 1;

@@ -23,6 +23,7 @@ def test_a_wrong_kernel_is_never_used(piece):
             assert result == {"kernels": ["aes_tables_gcm"]}, name
         else:
             case = {
+                "copy_many": "copies",
                 "expand_keys": "the key schedule",
                 "finish_batch": "a batch",
                 "guard_replay": "a replay",

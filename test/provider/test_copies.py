@@ -39,6 +39,34 @@ def test_neighbours_gaps_and_zeros(kind, device):
     assert target.read() == data[10:22] + data[50:58] + bytes(10) + b"x" * 70
 
 
+@pytest.mark.parametrize("kind", ["pinned", "device"])
+def test_more_scattered_copies_than_a_launch_holds_at_every_alignment(kind):
+    sizes = [1, 15, 16, 17, 511, 512, 513, 1024, 8192, 20_001] * 15
+    gpu, data = evp.ours("gpu"), pattern(30_000)
+    expected, copies = bytearray(b"x" * (sum(sizes) + 16 * len(sizes))), []
+    source, target = gpu.buffer(kind, data), gpu.buffer("device", bytes(expected))
+    to = 0
+    for index, size in enumerate(sizes):
+        to += -to % 16 if index % 3 == 0 else index % 16
+        at = index if index % 6 else 0
+        expected[to : to + size] = data[at : at + size]
+        copies.append((target.address + to, source.address + at, size))
+        to += size
+    copy_many(copies)
+    assert target.read() == expected
+
+
+@pytest.mark.gpu  # the stand-in aborts at such a copy
+def test_a_copy_past_the_end_among_many_is_refused_and_the_gpu_goes_on():
+    gpu = evp.ours("gpu")
+    source, target = gpu.buffer("device", b"abcdef"), gpu.buffer("device", b"xxxxxx")
+    copies = [(target.address + n, source.address + 4 - n, 1) for n in (0, 2, 4)]
+    with pytest.raises(OpenSSLError):
+        copy_many([*copies, (target.address + 5, source.address, 3 << 20)])
+    copy_many(copies)
+    assert target.read() == b"excxax"
+
+
 def test_it_waits_for_the_stream_even_with_nothing_to_copy():
     gpu = evp.ours("gpu")
     source, target = gpu.buffer("device", b"new"), gpu.buffer("device", b"old")

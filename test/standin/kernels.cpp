@@ -14,7 +14,7 @@
 
 namespace gpucrypt::kernels {
 using AnyParameter =
-    std::variant<Launch, KeyExpansion, Batch, ShortBatch, ChaChaBatch, TiledHashBatch>;
+    std::variant<Launch, KeyExpansion, CopyList, Batch, ShortBatch, ChaChaBatch, TiledHashBatch>;
 }  // namespace gpucrypt::kernels
 
 struct CUmod_st {};
