@@ -94,7 +94,10 @@ Path LaunchTable::choose_path(const Side& side, Pointer HostPiece::*pointer) con
 }
 
 LaunchTable::LaunchTable(const Work& work, std::span<HostPiece> pieces)
-    : work_(work), pieces_(pieces) {
+    : work_(work),
+      pieces_(pieces),
+      may_bridge_(work.input.memory == Memory::pinned && work.input.one_allocation &&
+                  work.output.memory == Memory::device) {
   input_path_ = choose_path(work.input, &HostPiece::in);
   output_path_ = choose_path(work.output, &HostPiece::out);
   if (input_path_ == Path::direct && must_copy_input(work)) {
@@ -106,7 +109,7 @@ LaunchTable::LaunchTable(const Work& work, std::span<HostPiece> pieces)
   for (const HostPiece& piece : pieces) {
     key_count_ += std::exchange(key, key_of(work, piece)) != key_of(work, piece) ? 1 : 0;
     data_bytes_ += piece.size;
-    padded_bytes += padded(piece.size);
+    padded_bytes += padded(extent_of(piece));
     aligned_ &= (input_path_ != Path::direct || is_multiple_of_8(piece.in)) &&
                 (output_path_ != Path::direct || is_multiple_of_8(piece.out));
   }
@@ -146,7 +149,7 @@ void LaunchTable::write_entries(uint8_t* pinned, uint8_t* device, Write write_en
     write_entry(index, input_path_ == Path::direct ? piece.in : device + staging_.offset + offset,
                 output_path_ == Path::direct ? piece.out : device + output_.offset + offset,
                 keys - 1);
-    offset += padded(piece.size);
+    offset += padded(extent_of(piece));
   }
 }
 

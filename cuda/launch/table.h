@@ -11,6 +11,9 @@
 // An entry is a kernels::Piece, unless the pieces are whole messages: see batch_table.h. Scratch is
 // for keys that the GPU expands, and for a batch's workspace. If both sides' paths are `direct`,
 // the data takes no room.
+//
+// Each transfer costs the link a few microseconds. So where pinned messages on their way to the
+// device have one block between them, as a file's segments have their tags, that travels along.
 #pragma once
 
 #include <optional>
@@ -93,6 +96,14 @@ class LaunchTable {
   template <class Pointer>
   Path choose_path(const Side& side, Pointer HostPiece::*pointer) const;
 
+  // Its size, with the block after it if that travels along.
+  size_t extent_of(const HostPiece& piece) const {
+    const bool bridges = may_bridge_ && &piece != &pieces_.back() && piece.size != 0 &&
+                         piece.size % sizeof(Block) == 0 && (&piece)[1].size != 0 &&
+                         (&piece)[1].in == piece.in + piece.size + sizeof(Block);
+    return piece.size + (bridges ? sizeof(Block) : 0);
+  }
+
   template <class Pointer, class Visit>
   void for_each_stretch(bool may_merge, Pointer HostPiece::*pointer, Visit visit) const {
     Pointer start = nullptr;
@@ -106,7 +117,7 @@ class LaunchTable {
         size = 0;
       }
       start = size == 0 ? piece.*pointer : start;
-      size += piece.size;
+      size += extent_of(piece);
     }
     if (size != 0) {
       visit(start, offset, size);
@@ -115,6 +126,7 @@ class LaunchTable {
 
   Work work_{};
   std::span<HostPiece> pieces_;
+  bool may_bridge_ = false;
   Path input_path_{};
   Path output_path_{};
   bool aligned_ = true;

@@ -75,6 +75,14 @@ def test_serial_messages_side_by_side(subject, kinds):
     run_and_check(messages.with_keys(indices), subject.backend)
 
 
+@each_cipher(ONE_OF_EACH_KIND)
+@pytest.mark.parametrize("sizes", [[4096] * 40, [48, 16, 0, 32, 8, 8, 64, 0, 0, 16, 160] * 3])
+def test_pinned_messages_with_a_tags_room_between_them(cipher, sizes):
+    messages = List(evp.ours("gpu"), cipher, sizes, False, ("pinned", "device"), gap=16)
+    grown = run_and_check(messages, "gpu")
+    assert grown["staged_bytes"] == 0 or len(set(sizes)) > 1
+
+
 def test_a_crowd_of_pinned_serial_messages_reaches_the_gpu_by_default():
     evp.ours("gpu").get("devices")  # starts it
     cipher, sizes = BY_NAME["AES-128-CBC"], [KIB] * 5000
