@@ -17,6 +17,7 @@ from torch.distributed.tensor import DTensor
 from torch.utils._pytree import tree_map_only
 
 from gpucrypt._files import Settings, gpu_location, memory_file
+from gpucrypt._libfiles import CLOSE_WHEN_IDLE
 from gpucrypt._reader import EncryptedReader
 from gpucrypt._writer import EncryptedWriter
 from gpucrypt.checkpoint._stripes import MOST_SCRATCH, Stripe, StripeReader, StripeWriter, is_dense
@@ -80,8 +81,9 @@ class _MemoryFiles:
         if name not in self._readers:
             path = os.fsencode(f"/proc/self/fd/{self._files[name].fileno()}")
             location = gpu_location(gpu)
+            # The flag also stops each reader from keeping a buffer on the GPU.
             self._readers[name] = EncryptedReader._with(
-                self._settings, path=path, location=location
+                self._settings, path=path, location=location, flags=CLOSE_WHEN_IDLE
             )
         return self._readers[name]
 
