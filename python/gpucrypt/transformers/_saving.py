@@ -177,8 +177,8 @@ def _is_offloaded(model: Any) -> bool:
 
 
 def _shard_limit(tensors: Iterable[Tensor]) -> int:
-    """A shard for each thread."""
-    share: int = sum(tensor.nbytes for tensor in tensors) // _USUAL_SHARDS
+    """A shard for each thread. They don't fill up, and one too many is written last, alone."""
+    share: int = sum(tensor.nbytes for tensor in tensors) // (_USUAL_SHARDS - 1)
     return min(max(share, _SMALLEST_SHARD), _LARGEST_SHARD)
 
 
