@@ -6,6 +6,18 @@
 #include "files/format/key_search.h"
 
 namespace gpucrypt::files {
+namespace {
+
+// A short call with many ranges on a GPU is as a rule one of a series, whose caller is allocating
+// the next ranges meanwhile. That takes longer than the reading, and needs the driver's lock.
+std::size_t most_threads_for(std::size_t ranges, std::size_t runs) {
+  constexpr std::size_t kManyRanges = 512;
+  constexpr std::size_t kRunsForAThread = 12;
+  constexpr std::size_t kFewestThreads = 4;
+  return ranges < kManyRanges ? SIZE_MAX : std::max(runs / kRunsForAThread, kFewestThreads);
+}
+
+}  // namespace
 
 Reader::Reader(const FileSettings& settings, File file, Options options)
     : file_(std::move(file)),
@@ -161,10 +173,16 @@ void Reader::read(std::span<const Request> requests, const Call& call) {
   }
   std::vector<Job> jobs;
   jobs.reserve(plans.size());
+  std::size_t runs = 0;
   for (const auto& [reader, plan] : plans) {
     jobs.push_back(reader->job_for(plan, call.stream));
+    runs += plan.size();
   }
-  run_jobs(jobs, call);
+  Call limited = call;
+  if (devices.size() > 1) {
+    limited.threads = std::min(call.threads, most_threads_for(requests.size(), runs));
+  }
+  run_jobs(jobs, limited);
 }
 
 PipeReader::PipeReader(FileSettings settings, File file)

@@ -221,22 +221,33 @@ def call(name: str, *arguments: object, callbacks: list[Callback | None] | None 
 
 
 def interruptible(
-    threads: int | None = None, stream: int = 0, is_brief: bool = False
+    threads: int | None = None,
+    stream: int = 0,
+    is_brief: bool = False,
+    check: Callable[[int], object] | None = None,
 ) -> tuple[object, Callback | None]:
-    """A gpucrypt_files_call that Ctrl-C can stop, since any callback lets Python handle signals."""
+    """A gpucrypt_files_call that Ctrl-C can stop, since any callback lets Python handle signals.
+
+    So can `check`, by raising.
+    """
     gets_signals = not is_brief and threading.current_thread() is threading.main_thread()
-    progress = Callback(id) if gets_signals else None
+    progress = Callback(check or id) if check or gets_signals else None
     how = _Call(ctypes.sizeof(_Call), threads or 0, stream, progress and progress.address)
     return ctypes.byref(how), progress
 
 
 def long_call(
-    name: str, items: list[bytes], handles: list[Handle], threads: int | None, stream: int
+    name: str,
+    items: list[bytes],
+    handles: list[Handle],
+    threads: int | None,
+    stream: int,
+    check: Callable[[int], object] | None = None,
 ) -> None:
     """Calls read() or write()."""
     layout = RANGE if name == "read" else PART
     is_brief = len(items) == 1 and layout.unpack(items[0])[2] <= _LARGEST_BRIEF_CALL
-    how, progress = interruptible(threads, stream, is_brief)
+    how, progress = interruptible(threads, stream, is_brief, check)
     callbacks = [progress, *(handle.callback for handle in handles)]
     try:
         call(name, b"".join(items), len(items), how, callbacks=callbacks)

@@ -6,7 +6,7 @@ import errno
 import io
 import operator
 import os
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gpucrypt import _libfiles as c
@@ -197,9 +197,15 @@ def _next_boundary(position: int, unit: int) -> int:
 
 
 def read_ranges(
-    wanted: Mapping[EncryptedReader, Iterable[tuple[int, int, int]]], location: int, stream: int = 0
+    wanted: Mapping[EncryptedReader, Iterable[tuple[int, int, int]]],
+    location: int,
+    stream: int = 0,
+    check: Callable[[int], object] | None = None,
 ) -> None:
-    """Reads each file's ranges, given as offset, size and address, in one call to the library."""
+    """Reads each file's ranges, given as offset, size and address, in one call to the library.
+
+    A long one calls `check` now and then, and stops if that raises.
+    """
     handles, ranges, threads, pack = [], [], None, c.RANGE.pack
     with contextlib.ExitStack() as turns:
         for reader, parts in wanted.items():
@@ -208,7 +214,7 @@ def read_ranges(
                 turns.enter_context(reader._lock)
             address, threads = handles[-1].address, reader._threads
             ranges += [pack(address, at, size, to, location) for at, size, to in parts]
-        c.long_call("read", ranges, handles, threads, stream)
+        c.long_call("read", ranges, handles, threads, stream, check)
 
 
 class PipeReader(EncryptedFile):

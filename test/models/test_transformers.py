@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import tempfile
+import threading
 import weakref
 
 import pytest
@@ -137,7 +138,7 @@ def test_options_reach_transformers(provider, load, device, tmp_path):
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The sizes of the tensors that each call to the library has read, by name."""
+    """The sizes of the tensors that each pass has read for conversion, by name."""
     passes, read = [], _read_ahead.read_tensors
 
     def watch(framework, wanted):
@@ -149,10 +150,24 @@ def passes(monkeypatch):
     return passes
 
 
-def test_one_call_reads_the_wanted_weights_of_all_shards_and_no_others(load, save, device, passes):
+@pytest.fixture
+def queued(monkeypatch):
+    """The names of the tensors that have been read in the background."""
+    queued, allocate = [], _read_ahead.allocate
+
+    def watch(framework, wanted, tensors):
+        queued.extend(name for names in wanted.values() for name in names)
+        return allocate(framework, wanted, tensors)
+
+    monkeypatch.setattr(_read_ahead, "allocate", watch)
+    return queued
+
+
+def test_the_wanted_weights_of_all_shards_are_read_ahead_and_no_others(load, save, device, queued):
     save(random_model("untied"), max_shard_size="200KB")
     model = load(device_map=device, num_hidden_layers=1)
-    assert [set(names) for names in passes] == [set(model.state_dict())]
+    assert sorted(queued) == sorted(model.state_dict())
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("gpucrypt")]
 
 
 def test_more_shards_than_descriptors_are_saved_and_loaded(load, save):
@@ -206,11 +221,11 @@ def test_no_weight_outlives_its_pass_in_the_wrong_dtype(load, save, device, monk
     assert earlier
 
 
-def test_weights_are_read_singly_when_transformers_asks_for_that(load, save, passes, monkeypatch):
+def test_weights_are_read_singly_when_transformers_asks_for_that(load, save, queued, monkeypatch):
     monkeypatch.setenv("HF_DEACTIVATE_ASYNC_LOAD", "1")
     model = random_model()
     save(model)
-    assert state(load()) == state(model) and not passes
+    assert state(load()) == state(model) and not queued
 
 
 @pytest.mark.gpu

@@ -1,12 +1,13 @@
 """Loads whole files, single tensors and slices."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from gpucrypt._files import File, gpu_location
 from gpucrypt._keys import Key
 from gpucrypt._provider import Provider
+from gpucrypt._read_queue import Ranges, ReadQueue
 from gpucrypt._reader import EncryptedReader, read_ranges
 from gpucrypt.safetensors._frameworks import Device, Framework, Tensor, framework_named
 from gpucrypt.safetensors._header import Entry, read_header
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 LARGEST_SCRATCH = 64 << 20
 
 _GROUP = 1024  # tensors
-_LARGEST_SMALL_TENSOR = 1 << 20
 
 
 def load_file(
@@ -63,34 +63,29 @@ def read_tensors(
     Small tensors take as long to allocate as to read. So where there are many, another thread reads
     each group of them while this one allocates the next.
     """
-    tensors: dict[StoredFile, dict[str, Tensor]] = {file: {} for file in wanted}
-    location, count = gpu_location(framework.gpu), sum(map(len, wanted.values()))
-    size = sum(file.entries[name][-1] for file, names in wanted.items() for name in names)
-    if count < 2 * _GROUP or size > count * _LARGEST_SMALL_TENSOR:
-        read_ranges(next(_allocate(framework, wanted, tensors, None)), location)
+    tensors: dict[StoredFile, dict[str, Tensor]] = {}
+    location = gpu_location(framework.gpu)
+    if sum(map(len, wanted.values())) < 2 * _GROUP:
+        read_ranges(next(allocate(framework, wanted, tensors)), location)
         return tensors
-    # It holds on to the tensors, so that they outlive its work however this thread is interrupted.
-    helper = ThreadPoolExecutor(1, "gpucrypt", id, (tensors,))
-    try:
-        groups = _allocate(framework, wanted, tensors, _GROUP)
-        for read in [helper.submit(read_ranges, ranges, location) for ranges in groups]:
+    with contextlib.closing(ReadQueue(location)) as queue:
+        groups = allocate(framework, wanted, tensors, _GROUP)
+        for read in [queue.add(ranges, tensors) for ranges in groups]:
             read.result()
-    finally:
-        helper.shutdown(cancel_futures=True)
     return tensors
 
 
-def _allocate(
+def allocate(
     framework: Framework,
     wanted: Mapping[StoredFile, Collection[str]],
     tensors: dict[StoredFile, dict[str, Tensor]],
-    group: int | None,
-) -> Iterator[dict[EncryptedReader, list[tuple[int, int, int]]]]:
+    group: int | None = None,
+) -> Iterator[Ranges]:
     """Fills `tensors` with empty ones, and yields the ranges to read into each group of them."""
-    ranges: dict[EncryptedReader, list[tuple[int, int, int]]] = {}
+    ranges: Ranges = {}
     first_of_kind: dict[object, Tensor] = {}  # copying a tensor's form is quicker than naming it
     for file, names in wanted.items():
-        made, parts = tensors[file], ranges.setdefault(file.reader, [])
+        made, parts = tensors.setdefault(file, {}), ranges.setdefault(file.reader, [])
         for name in names:
             dtype, shape, start, size = file.entries[name]
             if (first := first_of_kind.get((dtype, shape))) is not None:

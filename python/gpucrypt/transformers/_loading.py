@@ -5,15 +5,17 @@ import functools
 import importlib
 import os
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from gpucrypt._errors import Error
 from gpucrypt._files import Settings
+from gpucrypt._folder import Folder
 from gpucrypt._keys import Key
 from gpucrypt._provider import Provider
 from gpucrypt._view import View, open_folder, view_without_weights
-from gpucrypt.safetensors._frameworks import Device
+from gpucrypt.safetensors._frameworks import Device, Torch
 from gpucrypt.safetensors._index import check_shard
 from gpucrypt.transformers._adapters import ADAPTER_WEIGHTS, remember_base
 from gpucrypt.transformers._hooks import intercept, wrap
@@ -54,6 +56,8 @@ def from_pretrained(
         opened = stack.enter_context(contextlib.closing(open_folder(source, settings, manifest)))
         view = view_without_weights(opened, lambda _: 0)
         on_failure.callback(release, view)
+        if options.get("device_map") is not None:
+            _start_gpu_early(opened, options, stack)
         devices = stack.enter_context(contextlib.closing(Devices()))
 
         @functools.cache
@@ -88,6 +92,15 @@ def from_pretrained(
     _adopt(loaded[0] if isinstance(loaded, tuple) else loaded, os.fspath(folder), view)
     remember_base(os.fspath(folder), view.path)
     return loaded
+
+
+def _start_gpu_early(folder: Folder, options: dict[str, Any], stack: contextlib.ExitStack) -> None:
+    """Opens a shard while transformers builds the model. The load itself reports any fault."""
+    shard = next((name for name in folder.files() if name.suffix == ".safetensors"), None)
+    with contextlib.suppress(ValueError, RuntimeError):
+        if shard is not None and (gpu := Torch(_first_device(options)).gpu) is not None:
+            helper = stack.enter_context(ThreadPoolExecutor(1, "gpucrypt"))
+            helper.submit(lambda: folder.reader(shard, gpu).close())
 
 
 def _first_device(options: dict[str, Any]) -> Device:

@@ -1,18 +1,22 @@
-"""Reads a model's weights all at once.
+"""Reads a model's weights while transformers is still naming them.
 
 transformers reads each weight by itself on one of four threads, which then spend longer waiting for
 the interpreter's lock than reading. But it names every weight that it wants before it uses the
-first, so one call to the library can fetch them all, from all the shards.
+first, so each call to the library can fetch all those named so far, from all the shards.
 """
 
 import functools
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
+from gpucrypt._files import gpu_location
+from gpucrypt._read_queue import ReadQueue
 from gpucrypt.safetensors._frameworks import Framework, Tensor
-from gpucrypt.safetensors._loading import StoredFile, read_tensors
+from gpucrypt.safetensors._loading import StoredFile, allocate, read_tensors
 
-# A weight that changes its dtype takes extra memory until its pass ends, so fewer are read.
+# A weight that changes its dtype takes extra memory until then, so those are read only when the
+# first is used, in passes of this size.
 _CONVERTED_BYTES_IN_A_PASS = 64 << 20
 
 _Weight = tuple[StoredFile, str]
@@ -23,37 +27,49 @@ class ReadAhead:
 
     def __init__(self, framework: Framework) -> None:
         self.framework = framework
-        self._unread: dict[_Weight, int] = {}  # in the order wanted, with the bytes to convert
-        self._dtypes: dict[_Weight, Any] = {}
-        self._read: dict[_Weight, Tensor] = {}
+        self._queue = ReadQueue(gpu_location(framework.gpu))
+        self._queued: dict[Future[None], Tensor] = {}
+        self._to_convert: dict[_Weight, Any] = {}  # in the order wanted, with their new dtypes
+        self._converted: dict[_Weight, Tensor] = {}
 
     def promise(self, file: StoredFile, name: str, dtype: Any) -> Callable[[], Tensor]:
-        entry = file.entry(name)
-        is_converted = dtype not in (None, self.framework.dtype(entry.dtype))
-        self._unread[file, name] = entry.size if is_converted else 0
-        self._dtypes[file, name] = dtype
-        return functools.partial(self._take, (file, name))
+        if dtype not in (None, self.framework.dtype(file.entry(name).dtype)):
+            self._to_convert[file, name] = dtype
+            return functools.partial(self._take_converted, (file, name), dtype)
+        tensors: dict[StoredFile, dict[str, Tensor]] = {}
+        read = self._queue.add(next(allocate(self.framework, {file: [name]}, tensors)), tensors)
+        self._queued[read] = tensors[file][name]
+        return functools.partial(self._take, read)
 
-    def forget(self) -> None:
-        self._read.clear()
+    def close(self) -> None:
+        self._queue.close()
+        self._queued.clear()
+        self._converted.clear()
 
-    def _take(self, weight: _Weight) -> Tensor:
-        if weight not in self._read:
+    def _take(self, read: Future[None]) -> Tensor:
+        read.result()
+        return self._queued.pop(read)
+
+    def _take_converted(self, weight: _Weight, dtype: Any) -> Tensor:
+        if weight not in self._converted:
+            dtypes = self._next_pass(weight, dtype)
+            wanted: dict[StoredFile, list[str]] = {}
+            for file, name in dtypes:
+                wanted.setdefault(file, []).append(name)
             # Converted at once, because a layer's experts are taken out of order and may wait long.
-            for file, tensors in read_tensors(self.framework, self._next_pass(weight)).items():
+            for file, tensors in read_tensors(self.framework, wanted).items():
                 for name, tensor in tensors.items():
-                    self._read[file, name] = tensor.to(dtype=self._dtypes[file, name])
-        return self._read.pop(weight)
+                    self._converted[file, name] = tensor.to(dtype=dtypes[file, name])
+        return self._converted.pop(weight)
 
-    def _next_pass(self, first: _Weight) -> dict[StoredFile, list[str]]:
-        weights, converted = [first], self._unread.pop(first, 0)
-        for weight, size in self._unread.items():
-            converted += size
-            if converted > _CONVERTED_BYTES_IN_A_PASS:
+    def _next_pass(self, first: _Weight, its_dtype: Any) -> dict[_Weight, Any]:
+        self._to_convert.pop(first, None)
+        chosen, size = {first: its_dtype}, first[0].entry(first[1]).size
+        for (file, name), dtype in self._to_convert.items():
+            size += file.entry(name).size
+            if size > _CONVERTED_BYTES_IN_A_PASS:
                 break
-            weights.append(weight)
-        names: dict[StoredFile, list[str]] = {}
-        for file, name in weights:
-            self._unread.pop((file, name), None)
-            names.setdefault(file, []).append(name)
-        return names
+            chosen[file, name] = dtype
+        for weight in chosen:
+            self._to_convert.pop(weight, None)
+        return chosen

@@ -25,7 +25,7 @@ class Devices:
 
     def close(self) -> None:
         for ahead in self._by_gpu.values():
-            ahead.forget()
+            ahead.close()
 
     def _find(self, device: Device) -> ReadAhead:
         framework = Torch("cpu" if device is None else device)
