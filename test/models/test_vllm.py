@@ -7,6 +7,7 @@ import pytest
 from models.helpers import KEY, encrypt_folder, needs
 
 import gpucrypt
+from gpucrypt.vllm import __main__ as command
 from gpucrypt.vllm import _weights, engine_arguments
 from support import paths, process
 
@@ -73,3 +74,20 @@ def test_a_worker_finds_the_plug_in_and_loads_the_weights(folder, tmp_path):
         "sums": {name: int(weight(name).sum()) for name in "abc"},
         "headers": ["a", "b", "c"],
     }
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        (None, "can't read the file of --key: No such file"),
+        (b"short", "5 bytes"),
+        (bytes(32), "it is the wrong key"),
+    ],
+)
+def test_the_command_names_what_is_wrong_with_a_key(folder, tmp_path, monkeypatch, key, message):
+    monkeypatch.setattr(command.importlib.util, "find_spec", bool)
+    monkeypatch.setattr(sys, "argv", ["", "--key", str(tmp_path / "k"), str(folder)])
+    if key is not None:
+        (tmp_path / "k").write_bytes(key)
+    with pytest.raises(SystemExit, match=f"^gpucrypt: .*{message}"):
+        command.main()

@@ -11,6 +11,7 @@ from provider import meeting
 from provider.batches import Batch, Keys
 from provider.lists import List
 from provider.streams import Stream
+from provider.subjects import sample
 from support import ciphers, evp
 from support.ciphers import KIB, assert_same, pattern
 from support.libcrypto import OpenSSLError
@@ -139,3 +140,18 @@ def unwiped_frees():
         stream.call("cuMemsetD8Async", address, 1, ctypes.c_size_t(16), stream.handle)
         stream.call("cuMemFree_v2", address)
     return ours, count() - start
+
+
+def pinned_bytes_after_updates_from(*kinds):
+    """Each update goes to the device, and is long enough to keep several slots busy."""
+    library, found = evp.load(), []
+    case = sample(ciphers.BY_NAME["AES-256-CTR"], 512 * KIB, encrypt=False)
+    library.get("devices")  # starts it
+    for kind in kinds:
+        found.append(library.get("pinned_bytes", int))
+        source, target = library.buffer(kind, case.source), library.buffer("device", 512 * KIB)
+        context = case.start(library)
+        context.set_memory(source.kind, target.kind)
+        context.update_at(target.address, source.address, source.size)
+        case.check(target.read())
+    return [*found, library.get("pinned_bytes", int)]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from provider.child import in_child
 from provider.subjects import ONE_OF_EACH_KIND, both_directions, each_cipher, sample
 from support import evp
 from support.ciphers import MIB
@@ -54,3 +55,15 @@ def test_auto_sends_pinned_memory_to_the_gpu_and_cpu_does_not(cipher, backend):
     grown = run(evp.ours(backend), case, buffer, buffer)
     assert (grown["gpu_bytes"] > 0) == (backend == "auto"), grown
     assert grown["staged_bytes"] == 0
+
+
+def test_a_slot_pins_its_buffer_only_once_it_has_to_stage():
+    one_slot, unstaged, staged = in_child(
+        "pinned_bytes_after_updates_from",
+        "pinned",
+        "host",
+        backend="gpu",
+        chunk_size="64K",
+        threads=1,
+    )
+    assert one_slot < unstaged < 1.5 * one_slot and staged == unstaged + one_slot
