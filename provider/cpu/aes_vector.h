@@ -387,13 +387,17 @@ class VectorAes {
   static GPUCRYPT_INLINE Vector128 stitch(Walk<Row>& walk, const Ghash& ghash, Vector128 hash,
                                           const uint8_t* hashed) {
     constexpr size_t kPairsInGroup = kHashedGroup / 2;
+    // The pairs are spread over all the rounds. A short group alone can't keep the AES units busy,
+    // and hashing it early would leave nothing to run beside the extra rounds of a long key.
+    constexpr size_t kLastRound = AesRoundKeys::kCommonRounds - 1;
+    constexpr size_t kSpacing = kLastRound / kPairsInGroup;
     Batch batch(ghash, hash, hashed);
     GPUCRYPT_UNROLL
     for (size_t first_pair = 0; first_pair < Batch::kPairs; first_pair += kPairsInGroup) {
       walk.template step<kWidth, kHashedGroup>([&](size_t round) __attribute__((always_inline)) {
-        if (round % 2 == 0 && round / 2 < kPairsInGroup) {
-          batch.add_pair(first_pair + round / 2);
-        } else if (round == 8 && first_pair + kPairsInGroup == Batch::kPairs) {
+        if (round < kLastRound && round % kSpacing == kSpacing - 2) {
+          batch.add_pair(first_pair + round / kSpacing);
+        } else if (round == kLastRound && first_pair + kPairsInGroup == Batch::kPairs) {
           hash = batch.finish();
           settle(hash);
         }
