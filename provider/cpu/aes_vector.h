@@ -2,7 +2,7 @@
 // file of its own.
 //
 // No branch or address depends on the key or the data. Secrets stay in registers, which are zeroed
-// on return; test/cpu checks that the compiler spills none.
+// on return, or on a stack that is wiped; test/cpu checks that none is left behind.
 #pragma once
 
 #include "provider/cpu/aes_round_keys.h"
@@ -48,12 +48,13 @@ class VectorAes {
   using Batch = typename Ghash::Batch;
 
   static constexpr size_t kVectorBytes = kWidth * kAesBlockBytes;
-  // A group is the vectors that go through the rounds together. Eight keep two AES units busy, but
-  // beside GHASH they need 32 registers.
+  // A group is the vectors that go through the rounds together. Eight keep two AES units busy.
   static constexpr size_t kGroup = 8;
   // Eight leave those units no slack, which shows where a vector is only one block.
   static constexpr size_t kLongGroup = 12;
-  static constexpr size_t kHashedGroup = kVectorRegisters == 32 ? 8 : 4;
+  // A group and GHASH together overflow 16 registers by a few vectors. That costs less than a
+  // shorter group would, even with this much stack to wipe afterwards.
+  static constexpr size_t kSpilledBytes = 512;
 
   struct __attribute__((may_alias)) Key {
     AesRoundKeys rounds;
@@ -323,6 +324,8 @@ class VectorAes {
     }
     if (size == kAesBlockBytes) {
       crypt_one<Row>(schedule, state, in, out);
+    } else if constexpr (Row::kHashes && kVectorRegisters < 32) {
+      run_and_wipe_stack<kSpilledBytes>([&] { crypt_many<Row>(schedule, state, in, out, size); });
     } else {
       crypt_many<Row>(schedule, state, in, out, size);
     }
@@ -386,23 +389,16 @@ class VectorAes {
   template <class Row>
   static GPUCRYPT_INLINE Vector128 stitch(Walk<Row>& walk, const Ghash& ghash, Vector128 hash,
                                           const uint8_t* hashed) {
-    constexpr size_t kPairsInGroup = kHashedGroup / 2;
-    // The pairs are spread over all the rounds. A short group alone can't keep the AES units busy,
-    // and hashing it early would leave nothing to run beside the extra rounds of a long key.
-    constexpr size_t kLastRound = AesRoundKeys::kCommonRounds - 1;
-    constexpr size_t kSpacing = kLastRound / kPairsInGroup;
     Batch batch(ghash, hash, hashed);
-    GPUCRYPT_UNROLL
-    for (size_t first_pair = 0; first_pair < Batch::kPairs; first_pair += kPairsInGroup) {
-      walk.template step<kWidth, kHashedGroup>([&](size_t round) __attribute__((always_inline)) {
-        if (round < kLastRound && round % kSpacing == kSpacing - 2) {
-          batch.add_pair(first_pair + round / kSpacing);
-        } else if (round == kLastRound && first_pair + kPairsInGroup == Batch::kPairs) {
-          hash = batch.finish();
-          settle(hash);
-        }
-      });
-    }
+    const auto hash_a_part = [&](size_t round) __attribute__((always_inline)) {
+      if (round % 2 == 0 && round / 2 < Batch::kPairs) {
+        batch.add_pair(round / 2);
+      } else if (round == 2 * Batch::kPairs) {
+        hash = batch.finish();
+        settle(hash);
+      }
+    };
+    walk.template step<kWidth, Ghash::kBatchVectors>(hash_a_part);
     return hash;
   }
 

@@ -125,6 +125,11 @@ class Use {
 
 constexpr size_t kSizes[] = {16, 48, 240, 256, 512, 1008, 4096, 9200};
 
+// CTR's counter is public. GCM's may be a hash under the key.
+bool has_secret_state(const Subject& subject) {
+  return subject.operation.rules().chaining != Chaining::counter128;
+}
+
 }  // namespace
 
 // Half-done work holds nothing to search for, so this compares what two sets of secrets leave.
@@ -137,6 +142,9 @@ void check_leftovers(const Subject& subject) {
       std::ranges::copy(random_bytes(use.key.size()), use.key.begin());
       std::ranges::copy(random_bytes(size), use.data.begin());
       use.state = {};
+      if (has_secret_state(subject)) {
+        std::memcpy(&use.state, random_bytes(sizeof(State)).data(), sizeof(State));
+      }
       size_t call_index = 0;
       use.go([&](const std::string& name, const std::function<void()>& call) {
         const Leftovers left = leftovers_of(call);
@@ -191,8 +199,7 @@ void track_secrets(const Subject& subject, [[maybe_unused]] bool with_tables) {
     Use use(subject, size);
     VALGRIND_MAKE_MEM_UNDEFINED(use.key.data(), use.key.size());
     VALGRIND_MAKE_MEM_UNDEFINED(use.data.data(), size);
-    // CTR's counter is public. GCM's may be a hash under the key.
-    if (subject.operation.rules().chaining != Chaining::counter128) {
+    if (has_secret_state(subject)) {
       VALGRIND_MAKE_MEM_UNDEFINED(&use.state, sizeof(use.state));
     }
     use.go([&](const std::string& name, const auto& call) {
