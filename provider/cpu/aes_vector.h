@@ -52,8 +52,7 @@ class VectorAes {
   static constexpr size_t kGroup = 8;
   // Eight leave those units no slack, which shows where a vector is only one block.
   static constexpr size_t kLongGroup = 12;
-  // A group and GHASH together overflow 16 registers by a few vectors. That costs less than a
-  // shorter group would, even with this much stack to wipe afterwards.
+  // The stack that is wiped after the functions that spill.
   static constexpr size_t kSpilledBytes = 512;
 
   struct __attribute__((may_alias)) Key {
@@ -82,6 +81,7 @@ class VectorAes {
       key.rounds.invert();
     }
     if constexpr (Hashes) {
+      reload_from_memory();
       key.ghash.set(key.rounds.encrypt(Vector128{}));
     }
   }
@@ -106,9 +106,15 @@ class VectorAes {
     run_chains<Row, 1>(key_in(schedule).rounds, {{{&state.iv, in, out}}}, size);
   }
 
+  // The chains' pointers fill the general registers, and some compilers then spill an IV.
+  template <class Row>
+  static void crypt_chains(Schedule& schedule, const Chains& chains, size_t size) {
+    run_and_wipe_stack<kSpilledBytes>([&] { crypt_side_by_side<Row>(schedule, chains, size); });
+  }
+
   template <class Row>
   GPUCRYPT_WIPES_REGISTERS("used")
-  static void crypt_chains(Schedule& schedule, const Chains& chains, size_t size) {
+  static void crypt_side_by_side(Schedule& schedule, const Chains& chains, size_t size) {
     run_chains<Row>(key_in(schedule).rounds, chains, size);
   }
 
@@ -195,8 +201,7 @@ class VectorAes {
     GPUCRYPT_INLINE void step(Meanwhile meanwhile) {
       using S = Simd<Blocks>;
       using Vector = typename S::Vector;
-      // Keeps round keys from being held across steps, for which there aren't enough registers.
-      asm volatile("" ::: "memory");
+      reload_from_memory();
       Vector vectors[Count];
       const Vector first_key = S::repeat(keys_.first());
       if constexpr (kHasPattern && Blocks * Count == Ghash::kBatchBlocks) {
@@ -211,7 +216,7 @@ class VectorAes {
         }
       }
       keys_.run_middle_rounds<S, Row::kForward>(vectors, meanwhile);
-      asm volatile("" ::: "memory");
+      reload_from_memory();
       const Vector last_key = S::repeat(keys_.last());
       GPUCRYPT_UNROLL
       for (size_t i = 0; i < Count; ++i) {
@@ -325,6 +330,7 @@ class VectorAes {
     if (size == kAesBlockBytes) {
       crypt_one<Row>(schedule, state, in, out);
     } else if constexpr (Row::kHashes && kVectorRegisters < 32) {
+      // A group and GHASH need a few registers more. Spilling costs less than a shorter group.
       run_and_wipe_stack<kSpilledBytes>([&] { crypt_many<Row>(schedule, state, in, out, size); });
     } else {
       crypt_many<Row>(schedule, state, in, out, size);
@@ -466,7 +472,7 @@ class VectorAes {
     const Ghash& ghash = key_in(schedule).ghash;
     Vector128 hash = load_hash(state);
     for (; size >= Ghash::kBatchBytes; size -= Ghash::kBatchBytes, data += Ghash::kBatchBytes) {
-      asm volatile("" ::: "memory");
+      reload_from_memory();
       hash = ghash.hash_batch(hash, data);
     }
     const size_t whole = size - size % kAesBlockBytes;

@@ -38,6 +38,10 @@ GPUCRYPT_INLINE void wipe_upper_registers() {
 #endif
 }
 
+// Makes the compiler read keys again after this point. Left alone, it holds them all in registers,
+// runs out of those, and spills secrets to the stack.
+GPUCRYPT_INLINE void reload_from_memory() { asm volatile("" ::: "memory"); }
+
 // The gap keeps what `work` calls below the padding at the top of wipe_stack()'s frame.
 template <class Work>
 __attribute__((noinline)) void run_below_gap(const Work& work) {
