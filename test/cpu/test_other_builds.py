@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support import paths, process
-from support.machine import AES_CODES, cpu_flags
+from support.machine import aes_by_width
 
 TOOLS = paths.ROOT / ".tools"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
@@ -67,8 +67,7 @@ def test_another_gcc_gives_stocks_bytes_and_leaves_no_secret(tmp_path, version):
         pytest.skip(f"needs GCC {version} for x86: run scripts/setup full")
     back_ends = build_back_ends(tmp_path, CMAKE_CXX_COMPILER=compiler)
     program = build_checks(back_ends, "g++", "-lcrypto")
-    for code, (width, flags) in AES_CODES.items():
-        if flags and set(flags.split()) <= cpu_flags():
+    for width, code in aes_by_width().items():
+        if code != "stock":
             check_aes([program], width, code)
-    for width, *_ in map(str.split, run(program).splitlines()):
         assert " DES-EDE3-CBC" in run(program, "leftovers", width, "des")
