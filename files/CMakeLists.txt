@@ -1,5 +1,10 @@
 find_path(NLOHMANN_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
+if(GPUCRYPT_SANITIZE)
+  # The provider does the heavy work, and optimizing JSON's templates takes longer than the tests.
+  add_compile_options(-O0)
+endif()
+
 # The library's C++ inside, which the command and the benchmark link too.
 add_library(
   gpucrypt_files_core STATIC

@@ -38,7 +38,7 @@ conda_install() {
 build() {
   local directory=$1
   shift
-  cmake -B "$directory" --log-level=WARNING -DCMAKE_UNITY_BUILD=ON \
+  cmake -B "$directory" --log-level=WARNING \
     ${GPUCRYPT_FATBIN:+"-DGPUCRYPT_FATBIN=$GPUCRYPT_FATBIN"} "$@" &&
     cmake --build "$directory" --parallel "$jobs"
 }
