@@ -20,6 +20,7 @@ from support import evp
 from support.ciphers import BY_NAME, KIB, MIB, assert_same
 from support.evp import CHUNK_SIZE
 from support.libcrypto import OpenSSLError
+from support.machine import has_real_gpu
 from support.messages import NOT_RUN, OK
 
 GCM = BY_NAME["AES-256-GCM"]
@@ -60,7 +61,10 @@ def test_lists_in_host_memory(subject, encrypt):
 @both_directions
 @pytest.mark.parametrize("kinds", KINDS, ids="-to-".join)
 def test_every_kind_of_memory(cipher, encrypt, kinds):
-    for sizes, gap in ((SIZES + LARGE_SIZES, 3), ([4 * KIB] * 40, 0)):
+    # The stand-in takes seconds over a long stream of serial DES, which travels as serial AES does.
+    is_slow = cipher.is_des and cipher.is_serial(encrypt) and not has_real_gpu()
+    large = () if is_slow and kinds != ("device",) else LARGE_SIZES
+    for sizes, gap in ((SIZES + large, 3), ([4 * KIB] * 40, 0)):
         run_and_check(List(evp.ours("gpu"), cipher, sizes, encrypt, kinds, gap=gap), "gpu")
 
 
