@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
+from leaving import leave_with_the_others
 from torch.distributed._shard import sharded_tensor
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import DeviceMesh
@@ -104,4 +105,4 @@ def rows_and_columns():
 
 background = dist.new_group()  # async_save's messages must not mix with training's
 fsdp() if TASK in ("train", "resume") else rows_and_columns()
-dist.destroy_process_group()
+leave_with_the_others()

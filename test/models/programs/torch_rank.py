@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as distributed
+from leaving import leave_with_the_others
 from models.helpers import KEY
 from transformers import AutoModelForCausalLM
 from transformers.distributed import DistributedConfig
@@ -40,5 +41,5 @@ if GPUS != 1:  # tensor parallelism takes the CPU, or a GPU for each rank
     gpucrypt.transformers.save_pretrained(model, FOLDER / "saved", KEY)
     saved = gpucrypt.transformers.from_pretrained(AutoModelForCausalLM, FOLDER / "saved", KEY)
     assert torch.equal(saved.lm_head.weight, plain.lm_head.weight)
-distributed.destroy_process_group()
 (FOLDER / f"rank {RANK}").touch()
+leave_with_the_others()

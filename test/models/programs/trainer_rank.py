@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 import transformers
+from leaving import leave_with_the_others
 
 from gpucrypt.transformers import Trainer
 
@@ -27,4 +28,4 @@ def train(seed, checkpoint=None):
 
 assert torch.equal(train(1), train(5, "run/checkpoint-2"))
 Path(f"rank {torch.distributed.get_rank()}").touch()
-torch.distributed.destroy_process_group()
+leave_with_the_others()
